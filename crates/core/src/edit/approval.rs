@@ -1,0 +1,114 @@
+//! A task that needs approval is neither claimed nor completed until a person has given it.
+
+use foldhash::HashSet;
+
+use super::Transaction;
+use crate::error::Problems;
+use crate::list::{Key, Shelf};
+use crate::model::{Spec, Status, Task};
+use crate::protocol::{Decide, Revise};
+use crate::{Error, Result};
+
+impl Transaction<'_> {
+    pub(super) fn decide(&mut self, decide: Decide) -> Result<()> {
+        let key = self.target(&decide.task, None, decide.expected_revision)?;
+        let reason = self.give_reason(decide.reason)?;
+        let status = self.list.status(key);
+        if status != Status::AwaitingApproval {
+            return Err(Error::conflict(
+                format!("{} is {status}, not awaiting approval", self.list.id(key)),
+                "Someone may have decided already; `tasklane log` shows who.",
+            ));
+        }
+        if decide.approve {
+            self.change_state(key, |state| {
+                (state.status, state.approved) = (Status::Pending, true)
+            });
+        } else {
+            self.close(key, Status::Rejected, reason);
+        }
+        self.subject = Some(key);
+        Ok(())
+    }
+
+    pub(super) fn reject_all(&mut self, revise: Revise) -> Result<()> {
+        self.expect_list_revision(revise.expected_revision)?;
+        let reason = self.give_reason(revise.reason)?;
+        let waiting: Vec<Key> = self.list.shelf(Shelf::Status(Status::AwaitingApproval)).collect();
+        for key in waiting {
+            self.close(key, Status::Rejected, reason.clone());
+            self.report(key);
+        }
+        Ok(())
+    }
+
+    /// Replaces what people wrote of a task, and asks for approval again if that calls for it.
+    pub(super) fn rewrite(&mut self, key: Key, mut spec: Spec) -> Result<()> {
+        spec.tidy()?;
+        let Task { spec: old, mut state } = self.list[key].clone();
+        if spec == *old {
+            return Ok(());
+        }
+        let asks_again =
+            spec.needs_approval && (!old.needs_approval || spec.asks_for_other_work(&old));
+        if state.status == Status::InProgress && (asks_again || spec.group) {
+            let edit =
+                if spec.group { "a group is never worked on" } else { "this edit needs approval" };
+            return Err(Error::conflict(
+                format!("{} is in progress, and {edit}", spec.id),
+                "Release or hold the task first.",
+            ));
+        }
+        if asks_again || spec.needs_approval != old.needs_approval {
+            let state = std::sync::Arc::make_mut(&mut state);
+            state.approved = false;
+            if matches!(state.status, Status::Pending | Status::AwaitingApproval) {
+                state.status = if asks_again { Status::AwaitingApproval } else { Status::Pending };
+            }
+        }
+        self.put(key, Some(Task { spec: spec.into(), state }));
+        Ok(())
+    }
+
+    /// Looks at the outcome, not the method, so that no sequence of edits gets round an approval.
+    pub(super) fn check_approvals_kept(&mut self, problems: &mut Problems) {
+        let mut lifted = Vec::new();
+        for (&key, before) in &self.tasks_before {
+            let (Some(before), Some(now)) = (before, self.list.get(key)) else { continue };
+            let id = &now.spec.id;
+            if before.spec.needs_approval && !now.spec.needs_approval {
+                lifted.push(format!("{id} would no longer need approval"));
+            }
+            if before.spec.parent != now.spec.parent {
+                let escaped = self.escaped_ancestor(key).map(|ancestor| self.list.id(ancestor));
+                lifted.extend(
+                    escaped.map(|other| format!("{id} would leave {other}, which is unapproved")),
+                );
+            }
+        }
+        if self.may_lift_approval {
+            self.record.forced |= !lifted.is_empty();
+            return;
+        }
+        for message in lifted {
+            problems
+                .add(Error::conflict(message, "A person can approve it, or insist with `force`."));
+        }
+    }
+
+    /// An unapproved task that was above this one, and no longer is.
+    fn escaped_ancestor(&self, key: Key) -> Option<Key> {
+        let parent_before =
+            |key: &Key| self.list.slot_of(self.original(*key)?.spec.parent.as_ref()?);
+        let still_unapproved = |key: &Key| {
+            self.original(*key).is_some_and(Task::is_unapproved)
+                && self.list.get(*key).is_none_or(|now| !now.state.approved)
+        };
+        let above_before = std::iter::successors(parent_before(&key), parent_before);
+        let mut unapproved = above_before.filter(still_unapproved).peekable();
+        unapproved.peek()?;
+        let above_now: HashSet<Key> =
+            std::iter::successors(self.list.parent(key), |&key| self.list.parent(key)).collect();
+        unapproved.find(|ancestor| !above_now.contains(ancestor))
+    }
+}

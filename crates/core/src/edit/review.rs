@@ -1,0 +1,122 @@
+//! A review is an ordinary task that stands between the one it `reviews` and that one's dependents.
+
+use super::{Authority, Transaction};
+use crate::list::Key;
+use crate::model::{Ending, Spec, Status};
+use crate::protocol::{NewTask, Transition};
+use crate::{Error, ErrorKind, Result, Text, excerpt, limits};
+
+/// Follows each task that asks for a review with that review.
+pub(super) fn with_reviews(tasks: Vec<NewTask>) -> impl Iterator<Item = NewTask> {
+    tasks.into_iter().flat_map(|mut task| {
+        let work = &task.spec;
+        let review = task.review.take().map(|role| NewTask {
+            spec: Spec {
+                id: compact_str::format_compact!("{}-review", work.id),
+                title: excerpt(&format!("Review: {}", work.title.trim()), limits::TITLE_CHARS),
+                reviews: Some(work.id.clone()),
+                role: Some(role),
+                phase: work.phase.clone(),
+                parent: work.parent.clone(),
+                priority: work.priority,
+                ..Spec::default()
+            },
+            ..NewTask::default()
+        });
+        [task].into_iter().chain(review)
+    })
+}
+
+impl Transaction<'_> {
+    /// Makes a review wait for its work, and whatever waits for the work wait for the review.
+    pub(super) fn wire_reviews(&mut self, key: Key, old: Option<&Spec>) {
+        let spec = self.list[key].spec.clone();
+        if let Some(work) = spec.reviews.as_ref().and_then(|id| self.list.key(id)) {
+            self.require(key, work);
+            if old.is_none_or(|old| old.reviews != spec.reviews) {
+                let dependents: Vec<Key> = self.list.dependents(work).collect();
+                dependents.into_iter().for_each(|dependent| self.await_review(dependent, key));
+            }
+        }
+        if self.list.has_reviews() {
+            let dependencies = spec.depends_on.iter().filter_map(|id| self.list.key(id));
+            let reviews: Vec<Key> =
+                dependencies.flat_map(|work| self.list.reviews_of(work)).collect();
+            reviews.into_iter().for_each(|review| self.await_review(key, review));
+        }
+    }
+
+    fn await_review(&mut self, key: Key, review: Key) {
+        let (spec, of_review) = (&self.list[key].spec, &self.list[review].spec);
+        // Other reviews of the same work go side by side, and a review may need tasks of its own.
+        let serves_review = spec.reviews == of_review.reviews
+            || of_review.depends_on.contains(&spec.id)
+            || spec.parent.as_ref() == Some(&of_review.id);
+        if !serves_review {
+            self.require(key, review);
+        }
+    }
+
+    fn require(&mut self, key: Key, dependency: Key) {
+        let id = self.list.id(dependency).clone();
+        if !self.list[key].spec.depends_on.contains(&id) {
+            self.change_spec(key, |spec| spec.depends_on.push(id));
+        }
+    }
+
+    /// Reopens the reviewed work with the comments, and puts the review back to wait for it.
+    pub(super) fn send_back(&mut self, send_back: Transition) -> Result<()> {
+        let Transition { task, run, force, reason, expected_revision } = send_back;
+        let named = self.target(&task, None, expected_revision)?;
+        let (review, work) = self.review_and_work(named)?;
+        self.check_run(review, run.as_ref())?;
+        let Some(comments) = self.give_reason(reason)? else {
+            return Err(Error::invalid("there are no comments", "Say what to change in `reason`."));
+        };
+        let status = self.list.status(work);
+        if status != Status::Completed {
+            let message =
+                format!("{} is {status}, so there is nothing to review", self.list.id(work));
+            return Err(Error::new(ErrorKind::NotReady, message, "Wait until it is completed."));
+        }
+        self.withdraw(review, Authority { run: run.as_ref(), force }, Some(comments.clone()))?;
+        self.open(review);
+        self.redo(work, &comments);
+        // Any other review passed work that is now to change.
+        let passed =
+            self.list.reviews_of(work).filter(|&key| self.list.status(key) == Status::Completed);
+        passed.collect::<Vec<_>>().into_iter().for_each(|key| self.open(key));
+        self.subject = Some(work);
+        Ok(())
+    }
+
+    /// The work of a group is that of its subtasks.
+    fn redo(&mut self, work: Key, comments: &Text) {
+        let mut stack = vec![work];
+        while let Some(key) = stack.pop() {
+            if self.list.status(key) != Status::Completed {
+                continue;
+            }
+            if self.list[key].spec.group {
+                stack.extend(self.list.subtasks(key));
+            }
+            self.remember_attempt(key, Ending::SentBack, Some(comments.clone()));
+            self.open(key);
+            self.report(key);
+        }
+    }
+
+    /// Either may be named, if the work has only one review.
+    fn review_and_work(&self, named: Key) -> Result<(Key, Key)> {
+        if let Some(work) = &self.list[named].spec.reviews {
+            return Ok((named, self.list.resolve(work)?));
+        }
+        match self.list.reviews_of(named).take(2).collect::<Vec<_>>()[..] {
+            [review] => Ok((review, named)),
+            _ => Err(Error::invalid(
+                format!("{} is not a review", self.list.id(named)),
+                "Name the review task. To redo work that has none, reopen it.",
+            )),
+        }
+    }
+}

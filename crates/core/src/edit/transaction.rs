@@ -1,0 +1,203 @@
+//! Changes a list in place, and remembers what was there: to put back, or to tell what changed.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use foldhash::fast::RandomState;
+use indexmap::IndexMap;
+
+use crate::error::Problems;
+use crate::list::{Key, List};
+use crate::model::spec::tidy_optional;
+use crate::model::{Change, Counters, Message, Revision, Settings, Spec, State, Status, Task};
+use crate::protocol::Edited;
+use crate::{Error, Result, Text, Time, limits};
+
+pub(crate) struct Transaction<'a> {
+    pub list: &'a mut List,
+    /// The revision being made. Its changes are filled in at the commit.
+    pub record: Revision,
+    /// The answer being made.
+    pub reply: Edited,
+    /// The task that the answer shows.
+    pub(super) subject: Option<Key>,
+    /// Each live run that the command named, with its task, even if the command is then refused.
+    pub speakers: Vec<(Text, Text)>,
+    pub(super) makes_list: bool,
+    /// The caller may take a task out from under an approval.
+    pub(super) may_lift_approval: bool,
+    /// Tasks put since the last `settle`, each with what it replaced.
+    pub(super) unsettled: Vec<(Key, Option<Task>)>,
+    /// Tasks that have ceased to wait.
+    pub(super) woken: Vec<Key>,
+
+    pub(super) tasks_before: IndexMap<Key, Option<Task>, RandomState>,
+    messages_before: BTreeMap<u64, Option<Arc<Message>>>,
+    settings_before: Arc<Settings>,
+    counters_before: Counters,
+}
+
+impl<'a> Transaction<'a> {
+    pub fn begin(list: &'a mut List, at: Time, by: Option<Text>) -> Self {
+        Self {
+            record: Revision { revision: list.revision() + 1, at, by, ..Revision::default() },
+            reply: Edited::default(),
+            subject: None,
+            speakers: Vec::new(),
+            makes_list: false,
+            may_lift_approval: false,
+            unsettled: Vec::new(),
+            woken: Vec::new(),
+            tasks_before: IndexMap::default(),
+            messages_before: BTreeMap::new(),
+            settings_before: list.settings().clone(),
+            counters_before: list.counters,
+            list,
+        }
+    }
+
+    pub(super) fn now(&self) -> Time {
+        self.record.at
+    }
+
+    pub(super) fn put(&mut self, key: Key, task: Option<Task>) {
+        let old = self.list.put(key, task);
+        self.tasks_before.entry(key).or_insert_with(|| old.clone());
+        self.unsettled.push((key, old));
+    }
+
+    pub(super) fn change_state(&mut self, key: Key, change: impl FnOnce(&mut State)) {
+        let mut task = self.list[key].clone();
+        change(Arc::make_mut(&mut task.state));
+        self.put(key, Some(task));
+    }
+
+    /// For changes that need no check. What a caller wrote goes through `rewrite`.
+    pub(super) fn change_spec(&mut self, key: Key, change: impl FnOnce(&mut Spec)) {
+        let mut task = self.list[key].clone();
+        change(Arc::make_mut(&mut task.spec));
+        self.put(key, Some(task));
+    }
+
+    pub(super) fn put_message(&mut self, id: u64, message: Option<Arc<Message>>) {
+        let old = self.list.put_message(id, message);
+        self.messages_before.entry(id).or_insert(old);
+    }
+
+    /// The task as it was when the transaction began.
+    pub(super) fn original(&self, key: Key) -> Option<&Task> {
+        self.tasks_before.get(&key).map_or(self.list.get(key), Option::as_ref)
+    }
+
+    /// Checks the caller's reason, and records it for the log.
+    pub(super) fn give_reason(&mut self, mut reason: Option<Text>) -> Result<Option<Text>> {
+        tidy_optional("`reason`", &mut reason, limits::check_text)?;
+        if reason.is_some() {
+            self.record.reason.clone_from(&reason);
+        }
+        Ok(reason)
+    }
+
+    /// Adds a task to the `ids` of the answer.
+    pub(super) fn report(&mut self, key: Key) {
+        self.reply.ids.push(self.list.id(key).clone());
+    }
+
+    pub(super) fn expect_revision(&self, key: Key, expected: Option<u64>) -> Result<()> {
+        let actual = self.original(key).map_or(0, |task| task.state.revision);
+        Error::unless_revision(self.list.id(key), actual, expected)
+    }
+
+    pub(super) fn expect_list_revision(&self, expected: Option<u64>) -> Result<()> {
+        Error::unless_revision("the list", self.list.revision(), expected)
+    }
+
+    /// Commits if `result` and the list as a whole are sound, and otherwise rolls back.
+    /// There is no revision if nothing changed.
+    pub fn end<T>(mut self, result: Result<T>) -> Result<(T, Edited, Option<Revision>)> {
+        let mut problems = Problems::default();
+        let value = problems.note(result);
+        self.settle(&mut problems);
+        self.check_whole(&mut problems);
+        if let Err(error) = problems.finish() {
+            self.roll_back();
+            return Err(error);
+        }
+        let value = value.expect("an error is a problem");
+        self.gather_changes();
+        let Self { list, record, mut reply, subject, mut woken, tasks_before, .. } = self;
+        let changed = !record.changes.is_empty() || (self.makes_list && !list.exists());
+        list.advance(list.revision() + u64::from(changed), record.at);
+
+        let is_new = |key: &Key| matches!(tasks_before.get(key), Some(None));
+        woken.retain(|key| list.is_ready(*key) && !is_new(key));
+        list.sort_in_plan_order(&mut woken);
+        reply.unblocked = woken.into_iter().map(|key| list.id(key).clone()).collect();
+        reply.task = subject.map(|key| list.view(key).into());
+        reply.completed.clone_from(&record.completed);
+        reply.revision = list.revision();
+        Ok((value, reply, changed.then_some(record)))
+    }
+
+    fn roll_back(self) {
+        for (key, task) in self.tasks_before.into_iter().rev() {
+            self.list.put(key, task);
+        }
+        for (id, message) in self.messages_before {
+            self.list.put_message(id, message);
+        }
+        self.list.put_settings(self.settings_before);
+        self.list.counters = self.counters_before;
+        self.list.advance(self.list.revision(), self.record.at);
+    }
+
+    /// Compares each touched record with what it was, and stamps the tasks that differ.
+    fn gather_changes(&mut self) {
+        let Self { list, record, .. } = self;
+        if *list.settings() != self.settings_before {
+            record.changes.push(Change::Settings(list.settings().clone()));
+        }
+        if list.counters != self.counters_before {
+            record.changes.push(Change::Counters(list.counters));
+        }
+        for (&key, before) in &self.tasks_before {
+            if list.get(key) == before.as_ref() {
+                continue;
+            }
+            list.stamp(key, |state| {
+                state.prior_revision = before.as_ref().map_or(0, |task| task.state.revision);
+                (state.revision, state.updated_at) = (record.revision, record.at);
+            });
+            let id = list.id(key).clone();
+            let Some(task) = list.get(key) else {
+                let attempt = list.last_attempt(&id);
+                record.changes.push(Change::Removed(id, attempt));
+                continue;
+            };
+            // A task that is added as completed has no `finished_at`, and is no completion.
+            let was_completed =
+                before.as_ref().is_some_and(|t| t.state.status == Status::Completed);
+            if task.state.status == Status::Completed
+                && task.state.finished_at.is_some()
+                && !was_completed
+            {
+                record.completed.push(id.clone());
+            }
+            record.changes.push(match before {
+                Some(before)
+                    if Arc::ptr_eq(&before.spec, &task.spec) || before.spec == task.spec =>
+                {
+                    Change::State(id, task.state.clone())
+                }
+                _ => Change::Task(task.clone()),
+            });
+        }
+        for (id, before) in &self.messages_before {
+            match (before, list.messages.get(id)) {
+                (None, Some(message)) => record.changes.push(Change::Message(message.clone())),
+                (Some(_), None) => record.changes.push(Change::MessageRemoved(*id)),
+                _ => {}
+            }
+        }
+    }
+}

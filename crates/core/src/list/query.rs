@@ -1,0 +1,229 @@
+//! Reads.
+
+use std::sync::Arc;
+
+use super::{Key, List, Shelf};
+use crate::model::{Seat, Settings, Status};
+use crate::protocol::{
+    Brief, Counts, Description, Find, Got, ListMessages, Messages, Outcome, Page, Query, Reply,
+    RunView, Summary, TaskView,
+};
+use crate::{Error, Result, Text, excerpt, limits};
+
+impl List {
+    /// Answers from this revision, whichever the query names.
+    pub fn query(&self, query: &Query) -> Result<Reply> {
+        self.check_exists()?;
+        Ok(match query {
+            Query::Get(get) => Reply::Got(self.got(self.resolve(&get.task)?)),
+            Query::Find(find) => Reply::Page(self.find(find)?),
+            Query::Why(why) => Reply::Explanation(self.explain(self.resolve(&why.task)?)),
+            Query::Describe(_) => Reply::Description(Description {
+                settings: self.settings.clone(),
+                last_number: self.counters.task,
+                ..self.summary().describe(self.name.clone())
+            }),
+            Query::Digest(_) => Reply::Digest(self.digest()),
+            Query::ListMessages(filter) => Reply::Messages(self.queued(filter)?),
+        })
+    }
+
+    pub fn check_exists(&self) -> Result<()> {
+        if self.exists() { Ok(()) } else { Err(Error::no_such_list(&self.name)) }
+    }
+
+    pub(crate) fn check_not_archived(&self) -> Result<()> {
+        if !self.settings.archived {
+            return Ok(());
+        }
+        let message = format!("the list `{}` is archived", self.name);
+        Err(Error::conflict(message, "Bring it back with `tasklane archive --undo`."))
+    }
+
+    /// Workers know a list by its name, so it is not renamed or put away under them.
+    pub fn check_idle(&self) -> Result<()> {
+        let Some(key) = self.in_progress().next() else { return Ok(()) };
+        Err(Error::conflict(
+            format!("{} is in progress", self.id(key)),
+            "Pause the list and let its tasks finish, or release them with `--force`.",
+        ))
+    }
+
+    pub fn summary(&self) -> Summary {
+        let goal = self.settings.goal.as_ref().map(|goal| excerpt(goal, 60));
+        Summary { goal, ..self.tally() }
+    }
+
+    /// What a claim that gets nothing is told.
+    pub(crate) fn outcome(&self) -> Outcome {
+        self.tally().outcome()
+    }
+
+    fn tally(&self) -> Summary {
+        let ready = self.shelf_len(Shelf::Ready);
+        let mut counts = Status::ALL.map(|status| self.shelf_len(Shelf::Status(status)));
+        counts[Status::Pending as usize] += ready;
+        Summary {
+            revision: self.revision,
+            updated_at: self.updated_at,
+            goal: None,
+            counts,
+            ready,
+            paused: self.settings.paused,
+            archived: self.settings.archived,
+        }
+    }
+
+    pub(crate) fn brief(&self, key: Key) -> Brief {
+        let spec = &self[key].spec;
+        Brief { id: spec.id.clone(), title: spec.title.clone(), status: self.status(key) }
+    }
+
+    pub(crate) fn view(&self, key: Key) -> TaskView {
+        let task = &self[key];
+        let room = if task.state.status.is_open() { limits::NAMED_TASKS + 1 } else { 0 };
+        let mut blockers: Vec<Key> = self.blockers(key).take(room).collect();
+        let more_blockers = blockers.len() > limits::NAMED_TASKS;
+        blockers.truncate(limits::NAMED_TASKS);
+        self.sort_in_plan_order(&mut blockers);
+        TaskView {
+            spec: task.spec.clone(),
+            state: task.state.public(),
+            ready: self.is_ready(key),
+            blocked_by: blockers.into_iter().map(|blocker| self.brief(blocker)).collect(),
+            more_blockers,
+        }
+    }
+
+    fn got(&self, key: Key) -> Got {
+        let runs = self.runs(key).into_iter().flat_map(|runs| runs.live());
+        let runs = runs.map(|(seat, run)| RunView {
+            agent: run.agent.clone(),
+            delegated: seat == Seat::Delegate,
+            status: run.status,
+            signals: run.signals,
+            progress: None,
+        });
+        Got { revision: self.revision, task: self.view(key).into(), runs: runs.collect() }
+    }
+
+    fn find(&self, find: &Find) -> Result<Page> {
+        let limit = page_limit(find.limit)?;
+        let after = find.cursor.as_ref().map_or(Ok(0), |cursor| cursor.parse()).map_err(|_| {
+            Error::invalid("that is not a cursor", "Pass the `next_cursor` of the last page.")
+        })?;
+        let on_shelf = |shelf| {
+            let status = if let Shelf::Status(status) = shelf { status } else { Status::Pending };
+            (find.status.is_empty() || find.status.contains(&status))
+                && find.ready.is_none_or(|ready| ready == (shelf == Shelf::Ready))
+        };
+        let matches = self.filter(find)?;
+        let mut found = self.tasks_after(after, on_shelf).filter(|&key| matches(key)).peekable();
+        let (mut tasks, mut bytes, mut last) = (Vec::new(), 0, after);
+        while let Some(key) = found.next_if(|_| tasks.len() < limit && bytes < limits::PAGE_BYTES) {
+            let view = self.view(key);
+            bytes += view.text_bytes();
+            last = self[key].state.position;
+            tasks.push(view);
+        }
+        let next_cursor = found.peek().map(|_| compact_str::format_compact!("{last}"));
+        Ok(Page { revision: self.revision, counts: self.summary().counts(), tasks, next_cursor })
+    }
+
+    fn filter(&self, find: &Find) -> Result<impl Fn(Key) -> bool> {
+        find.phase.iter().try_for_each(|phase| self.check_phase(phase))?;
+        let parent = self.resolve_id(find.parent.as_ref())?;
+        let text = find.text.as_deref().unwrap_or_default().to_lowercase();
+        let words: Vec<String> = text.split_whitespace().map(String::from).collect();
+        limits::check("`text`", words.len(), limits::ENTRIES, "words")?;
+        let fits = |wanted: &Option<Text>, has: &Option<Text>| wanted.is_none() || wanted == has;
+        Ok(move |key| {
+            let (spec, state) = (&self[key].spec, &self[key].state);
+            let has_words = || {
+                let prose: Vec<Text> = spec.prose().map(Text::to_lowercase).collect();
+                words.iter().all(|word| prose.iter().any(|text| text.contains(word)))
+            };
+            fits(&find.phase, &spec.phase)
+                && fits(&parent, &spec.parent)
+                && fits(&find.role, &spec.role)
+                && fits(&find.source, &spec.source)
+                && fits(&find.owner, &state.owner)
+                && find.labels.iter().all(|label| spec.labels.contains(label))
+                && (words.is_empty() || has_words())
+        })
+    }
+
+    pub(crate) fn resolve_id(&self, name: Option<&Text>) -> Result<Option<Text>> {
+        name.map(|name| Ok(self.id(self.resolve(name)?).clone())).transpose()
+    }
+
+    fn queued(&self, ListMessages { task, agent }: &ListMessages) -> Result<Messages> {
+        let task = self.resolve_id(task.as_ref())?;
+        let all = task.is_none() && agent.is_none();
+        let messages = self.messages.values();
+        let chosen =
+            messages.filter(|message| all || message.is_for(task.as_ref(), agent.as_ref()));
+        Ok(Messages { messages: chosen.cloned().collect() })
+    }
+}
+
+/// How many entries a page may have.
+pub fn page_limit(asked: Option<usize>) -> Result<usize> {
+    let limit = asked.unwrap_or(limits::PAGE_DEFAULT);
+    limits::check("the page asked for", limit, limits::PAGE, "entries")?;
+    if limit == 0 {
+        return Err(Error::invalid("`limit` is 0", "Ask for at least one entry."));
+    }
+    Ok(limit)
+}
+
+impl TaskView {
+    /// Roughly, for ending a page before it grows too large.
+    fn text_bytes(&self) -> usize {
+        let spec = &self.spec;
+        let names = spec.references().chain(&spec.labels).chain(&spec.allowed_tools);
+        let past =
+            self.state.previous_attempts.iter().flat_map(|a| a.reason.iter().chain(&a.notes));
+        let blockers = self.blocked_by.iter().flat_map(|brief| [&brief.id, &brief.title]);
+        let rest = spec
+            .resources
+            .iter()
+            .chain(&spec.session)
+            .chain(&spec.source)
+            .chain(&self.state.hold_reason);
+        let metadata =
+            spec.metadata.iter().map(|(name, value)| name.len() + value.to_string().len());
+        let texts = spec.prose().chain(names).chain(past).chain(blockers).chain(rest);
+        texts.map(Text::len).chain(metadata).sum()
+    }
+}
+
+impl Summary {
+    pub fn counts(&self) -> Counts {
+        Counts(Status::ALL.into_iter().zip(self.counts).collect())
+    }
+
+    pub fn running(&self) -> usize {
+        self.counts[Status::InProgress as usize]
+    }
+
+    fn outcome(&self) -> Outcome {
+        if Status::ALL
+            .into_iter()
+            .all(|status| !status.is_open() || self.counts[status as usize] == 0)
+        {
+            Outcome::Finished
+        } else if self.running() > 0 || (self.ready > 0 && !self.paused && !self.archived) {
+            Outcome::Busy
+        } else {
+            Outcome::Stuck
+        }
+    }
+
+    pub fn describe(self, list: Text) -> Description {
+        let (counts, outcome) = (self.counts(), self.outcome());
+        let Self { revision, updated_at, goal, ready, paused, archived, .. } = self;
+        let settings = Arc::new(Settings { goal, paused, archived, ..Settings::default() });
+        Description { list, revision, updated_at, counts, ready, outcome, last_number: 0, settings }
+    }
+}

@@ -1,0 +1,302 @@
+//! Results and notifications. A client ignores the fields that it does not know.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::model::{
+    Action, Message, PastAttempt, RunStatus, Settings, Signals, Spec, State, Status,
+};
+use crate::{Text, Time, is_default};
+
+/// Declares structs that omit their empty fields.
+macro_rules! replies {
+    ($($item:item)*) => {$(
+        #[serde_with::apply(
+            Option => #[serde(default, skip_serializing_if = "Option::is_none")],
+            Vec => #[serde(default, skip_serializing_if = "Vec::is_empty")],
+            bool => #[serde(default, skip_serializing_if = "is_default")],
+        )]
+        #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+        $item
+    )*};
+}
+
+/// Whatever an engine can answer.
+#[derive(Debug, Serialize)]
+#[serde(untagged)]
+pub enum Reply {
+    Edited(Edited),
+    Claimed(Claimed),
+    Got(Got),
+    Page(Page),
+    Explanation(Explanation),
+    Description(Description),
+    Digest(DigestText),
+    Messages(Messages),
+    Applied(Applied),
+    Recovered(Recovered),
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "method", content = "params", rename_all = "snake_case")]
+pub enum Notification {
+    Event(Event),
+    /// Asks a worker for a `running` event for each run that it holds.
+    StatusRequest {
+        version: u32,
+        timestamp: Time,
+    },
+    Message {
+        list: Text,
+        message: Arc<Message>,
+    },
+    Stopping {},
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Outcome {
+    Claimed,
+    /// No task is open.
+    #[default]
+    Finished,
+    /// Some task is in progress, or ready but not for this claim.
+    Busy,
+    /// A person must act.
+    Stuck,
+}
+
+replies! {
+    pub struct Empty {}
+
+    pub struct Welcome {
+        pub protocol: u32,
+        pub version: Text,
+        pub pid: u32,
+    }
+
+    pub struct TaskView {
+        #[serde(flatten)]
+        pub spec: Arc<Spec>,
+        #[serde(flatten)]
+        pub state: State,
+        #[serde_with(skip_apply)]
+        pub ready: bool,
+        #[serde_with(skip_apply)]
+        pub blocked_by: Vec<Brief>,
+        /// `blocked_by` was cut short.
+        pub more_blockers: bool,
+    }
+
+    /// Enough of another task to know it by.
+    pub struct Brief {
+        pub id: Text,
+        pub title: Text,
+        pub status: Status,
+    }
+
+    /// What an edit changed.
+    pub struct Edited {
+        pub revision: u64,
+        /// The tasks that were added, dropped, removed or otherwise acted on together.
+        pub ids: Vec<Text>,
+        pub task: Option<Box<TaskView>>,
+        #[serde_with(skip_apply)]
+        pub unblocked: Vec<Text>,
+        /// The tasks that this edit completed, groups included.
+        pub completed: Vec<Text>,
+        /// The messages that were queued or taken off the queue.
+        pub message_ids: Vec<u64>,
+        /// The revision that `list.undo` reverted.
+        pub undone: Option<u64>,
+        pub messages: Vec<Arc<Message>>,
+        pub next: Option<Box<Claimed>>,
+    }
+
+    pub struct Claimed {
+        pub outcome: Outcome,
+        pub revision: u64,
+        pub task: Option<Box<TaskView>>,
+        pub run: Option<Text>,
+        pub metadata: Option<RunMetadata>,
+        pub previous_attempts: Vec<PastAttempt>,
+        pub dependencies: Vec<Dependency>,
+        pub messages: Vec<Arc<Message>>,
+    }
+
+    /// What an agent's lifecycle events must carry to be tied to an attempt.
+    pub struct RunMetadata {
+        #[serde(rename = "pi.todo/list-id")]
+        pub list: Text,
+        #[serde(rename = "pi.todo/task-id")]
+        pub task: Text,
+        #[serde(rename = "tasklane/attempt")]
+        pub attempt: Text,
+    }
+
+    pub struct Dependency {
+        pub id: Text,
+        pub title: Text,
+        pub status: Status,
+        pub summary: Option<Text>,
+    }
+
+    pub struct Got {
+        pub revision: u64,
+        pub task: Box<TaskView>,
+        pub runs: Vec<RunView>,
+    }
+
+    /// A live run, less its id.
+    pub struct RunView {
+        pub agent: Text,
+        pub delegated: bool,
+        pub status: RunStatus,
+        pub signals: Signals,
+        pub progress: Option<Value>,
+    }
+
+    pub struct Counts(pub BTreeMap<Status, usize>);
+
+    pub struct Page {
+        pub revision: u64,
+        pub counts: Counts,
+        #[serde_with(skip_apply)]
+        pub tasks: Vec<TaskView>,
+        pub next_cursor: Option<Text>,
+    }
+
+    /// A list at a glance. It is stored with each commit, so an overview loads no list.
+    pub struct Summary {
+        pub revision: u64,
+        pub updated_at: Time,
+        /// The start of the goal.
+        pub goal: Option<Text>,
+        /// Of each status, in the order in which `Status` declares them.
+        pub counts: [usize; 7],
+        pub ready: usize,
+        pub paused: bool,
+        pub archived: bool,
+    }
+
+    pub struct Description {
+        pub list: Text,
+        pub revision: u64,
+        pub updated_at: Time,
+        pub counts: Counts,
+        /// How many tasks are ready.
+        pub ready: usize,
+        /// What a claim that gets nothing is told.
+        pub outcome: Outcome,
+        /// The n of the last id `Tn` that has been used.
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub last_number: u64,
+        #[serde(flatten)]
+        pub settings: Arc<Settings>,
+    }
+
+    pub struct Lists {
+        /// Of their settings, only `paused`, `archived` and the start of `goal`.
+        #[serde_with(skip_apply)]
+        pub lists: Vec<Description>,
+        pub next_cursor: Option<Text>,
+    }
+
+    pub struct Explanation {
+        pub revision: u64,
+        pub task: Brief,
+        /// Empty if nothing keeps the task from starting. What needs a person comes first.
+        #[serde_with(skip_apply)]
+        pub causes: Vec<Cause>,
+    }
+
+    pub struct Cause {
+        /// What the task waits for, what that waits for, and so on to the cause.
+        pub chain: Vec<Brief>,
+        /// How many tasks were left out before the last of `chain`.
+        pub skipped: usize,
+        pub reason: String,
+        /// What would remove the cause, unless time will.
+        pub command: Option<String>,
+        pub needs_person: bool,
+    }
+
+    pub struct DigestText {
+        pub revision: u64,
+        pub text: String,
+    }
+
+    pub struct Messages {
+        pub messages: Vec<Arc<Message>>,
+    }
+
+    pub struct Applied {
+        #[serde_with(skip_apply)]
+        pub applied: bool,
+        pub reason: Option<String>,
+        pub messages: Vec<Arc<Message>>,
+    }
+
+    pub struct Recovered {
+        pub revision: u64,
+        #[serde_with(skip_apply)]
+        pub released: Vec<Text>,
+    }
+
+    pub struct Watching {
+        pub revision: u64,
+    }
+
+    /// One revision, as `list.watch` and `list.log` tell of it.
+    pub struct Event {
+        pub list: Text,
+        pub revision: u64,
+        pub at: Time,
+        pub by: Option<Text>,
+        pub action: Action,
+        pub reason: Option<Text>,
+        pub forced: bool,
+        /// How many tasks changed. `tasks` has the first of them.
+        pub changed: usize,
+        pub tasks: Vec<Touched>,
+        pub completed: Vec<Text>,
+    }
+
+    pub struct Touched {
+        pub id: Text,
+        /// Absent if the task was removed.
+        pub status: Option<Status>,
+        pub owner: Option<Text>,
+    }
+
+    pub struct LogPage {
+        /// Newest first.
+        #[serde_with(skip_apply)]
+        pub events: Vec<Event>,
+        /// The `before` that gives the next page, if there may be one.
+        pub next_before: Option<u64>,
+    }
+}
+
+impl Applied {
+    pub fn stale(reason: impl Into<String>) -> Self {
+        Self { reason: Some(reason.into()), ..Self::default() }
+    }
+}
+
+impl Counts {
+    pub fn of(&self, status: Status) -> usize {
+        self.0.get(&status).copied().unwrap_or(0)
+    }
+
+    pub fn open(&self) -> usize {
+        self.0.iter().filter(|(status, _)| status.is_open()).map(|(_, count)| count).sum()
+    }
+
+    pub fn total(&self) -> usize {
+        self.0.values().sum()
+    }
+}

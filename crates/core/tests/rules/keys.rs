@@ -1,0 +1,68 @@
+//! Repeated requests.
+
+use serde_json::json;
+
+use crate::sim::{GRACE_MS, Sim, got};
+use crate::{ok, refused};
+
+const DAY_MS: u64 = 86_400_000;
+
+#[test]
+fn a_key_gets_its_first_answer_for_a_day_even_after_a_restart() {
+    let mut sim = Sim::new();
+    let add = json!({ "key": "k", "tasks": [{ "title": "Once" }] });
+    let first = ok!(sim, "task.add", add);
+    sim.add(json!([{ "id": "other" }]));
+    sim.restart();
+    sim.pass(DAY_MS);
+    assert_eq!((ok!(sim, "task.add", add), sim.ids()), (first, "T1 other".into()));
+    refused!(sim, Conflict, "task.add", { "key": "k", "tasks": [{ "title": "Something else" }] });
+    sim.pass(1);
+    assert_eq!(ok!(sim, "task.add", add)["ids"], json!(["T2"]));
+}
+
+#[test]
+fn only_changes_are_remembered() {
+    let mut sim = Sim::of(&["a", "b:a"]);
+    refused!(sim, NotReady, "task.complete", { "task": "b", "key": "k" });
+    sim.claim("a");
+    assert_eq!(sim.next_with(json!({ "key": "c" })), "busy");
+    sim.finish("a");
+    assert_eq!(sim.next_with(json!({ "key": "c" })), "b");
+    assert_eq!(
+        ok!(sim, "task.complete", { "task": "b", "key": "k", "force": true })["completed"],
+        json!(["b"])
+    );
+}
+
+#[test]
+fn a_repeated_claim_gets_its_run_on_the_new_connection_until_that_run_ends() {
+    let mut sim = Sim::of(&["a", "b"]);
+    let old = sim.connect("w", true);
+    let first = sim.call(old, "task.claim", json!({ "key": "k" })).unwrap();
+    sim.restart();
+    let new = sim.connect("w", true);
+    assert_eq!(sim.call(new, "task.claim", json!({ "key": "k" })).unwrap(), first);
+    sim.pass(2 * GRACE_MS);
+    assert_eq!(got(&ok!(sim, "task.claim", { "agent": "stranger", "key": "k" })), "b");
+    sim.close(new);
+    let again = ok!(sim, "task.claim", { "agent": "w", "key": "k" });
+    assert_eq!((got(&again), &again["task"]["attempt"]), ("a".into(), &json!(2)));
+}
+
+#[test]
+fn h16_a_repeated_completion_changes_nothing_reports_nothing_and_has_the_same_next() {
+    let mut sim = Sim::of(&["a", "b", "c"]);
+    let complete = json!({ "task": "a", "run": sim.claim("a"), "next": { "agent": "w" } });
+    let first = ok!(sim, "task.complete", complete);
+    assert_eq!(first["completed"], json!(["a"]));
+    sim.restart();
+    let revision = sim.revision();
+    let again = ok!(sim, "task.complete", complete);
+    assert_eq!(
+        (&again["next"], again.get("completed"), sim.revision()),
+        (&first["next"], None, revision)
+    );
+    sim.finish("b");
+    assert_eq!(got(&ok!(sim, "task.complete", complete)["next"]), "c");
+}

@@ -1,0 +1,15 @@
+//! The rules, tested through the protocol on a virtual clock.
+
+mod approval;
+mod attempts;
+mod claims;
+mod history;
+mod keys;
+mod liveness;
+mod model;
+mod plans;
+mod reading;
+mod reservations;
+mod review;
+mod sim;
+mod steering;
