@@ -1,0 +1,93 @@
+//! Records as bytes: MessagePack with field names, compressed with LZ4.
+//!
+//! A commit costs by the pages that it dirties. Compression takes out the repeated names.
+
+use lz4_flex::block::{compress_prepend_size, decompress_size_prepended};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use tasklane_core::model::{Change, Revision};
+use tasklane_core::protocol::Summary;
+
+use crate::error::Result;
+
+/// Small enough that a commit with one holds up nobody.
+const CHUNK_BYTES: usize = 512 * 1024;
+
+/// Consecutive revisions of one list, encoded for the journal.
+#[derive(Default)]
+pub struct Entries(Vec<u8>);
+
+/// Some changes of a snapshot or of a large revision.
+pub struct Chunk {
+    pub(crate) bytes: Vec<u8>,
+    /// Before compression.
+    pub size: u64,
+}
+
+impl Entries {
+    pub fn push(&mut self, revision: &Revision) {
+        self.0.reserve(512);
+        encode(&mut self.0, revision);
+    }
+
+    pub fn size(&self) -> u64 {
+        self.0.len() as u64
+    }
+
+    pub(crate) fn append(&mut self, later: &Entries) {
+        self.0.extend(&later.0);
+    }
+
+    /// A journal row starts with the list's summary, which can so be read on its own.
+    pub(crate) fn into_row(self, summary: &Summary) -> Vec<u8> {
+        let mut row = to_bytes(summary);
+        row.extend(compress_prepend_size(&self.0));
+        row
+    }
+}
+
+/// Encodes one chunk at a time, as it is asked for.
+pub fn chunks(changes: Vec<Change>) -> impl Iterator<Item = Chunk> {
+    let mut changes = changes.into_iter();
+    std::iter::from_fn(move || {
+        let mut plain = Vec::new();
+        while plain.len() < CHUNK_BYTES
+            && let Some(change) = changes.next()
+        {
+            encode(&mut plain, &change);
+        }
+        let size = plain.len() as u64;
+        (size > 0).then(|| Chunk { bytes: compress_prepend_size(&plain), size })
+    })
+}
+
+pub(crate) fn to_bytes(record: &impl Serialize) -> Vec<u8> {
+    let mut bytes = Vec::new();
+    encode(&mut bytes, record);
+    bytes
+}
+
+fn encode(bytes: &mut Vec<u8>, record: &impl Serialize) {
+    rmp_serde::encode::write_named(bytes, record).expect("writing to memory cannot fail");
+}
+
+/// Reads one record, and leaves `bytes` at what follows.
+pub(crate) fn decode<T: DeserializeOwned>(bytes: &mut &[u8]) -> Result<T> {
+    Ok(rmp_serde::from_read(bytes)?)
+}
+
+/// The records in a compressed block, and their size.
+pub(crate) fn unpack<T: DeserializeOwned>(block: &[u8]) -> Result<(Vec<T>, u64)> {
+    let plain = decompress_size_prepended(block)?;
+    let mut decoder = rmp_serde::Deserializer::new(&plain[..]);
+    let mut records = Vec::new();
+    while !decoder.get_ref().is_empty() {
+        records.push(T::deserialize(&mut decoder)?);
+    }
+    Ok((records, plain.len() as u64))
+}
+
+pub(crate) fn unpack_row(mut row: &[u8]) -> Result<(Vec<Revision>, u64)> {
+    decode::<serde::de::IgnoredAny>(&mut row)?;
+    unpack(row)
+}

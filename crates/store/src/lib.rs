@@ -1,0 +1,112 @@
+//! Lists on disk: a journal of revisions and snapshots of it, in one redb file.
+//!
+//! Everything here blocks. One thread calls [`Store::commit`]; any may take a [`Reader`].
+
+mod codec;
+mod error;
+mod read;
+mod tables;
+mod write;
+
+use std::fs::File;
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use parking_lot::{MappedRwLockReadGuard, RwLock, RwLockReadGuard};
+use redb::{Database, ReadableDatabase, ReadableTable};
+
+pub use codec::{Chunk, Entries, chunks};
+pub use error::{Error, Fault};
+pub use read::{Loaded, Reader};
+pub use tables::{ChunkKind, ListId};
+pub use write::Write;
+
+use error::Result;
+
+/// Rises with any change that an earlier build could not read. See `docs/architecture.md`.
+pub const FORMAT: u64 = 1;
+
+/// Lists live in memory, so the cache serves only the journal's tail and reads of history.
+const CACHE_BYTES: usize = 4 << 20;
+
+pub struct Store {
+    path: PathBuf,
+    /// Empty while the file cannot be opened again after a failure.
+    database: RwLock<Option<Database>>,
+    last_id: AtomicU64,
+}
+
+impl Store {
+    /// Opens the store, making it if there is no file.
+    pub fn open(path: &Path) -> Result<Self, Error> {
+        let store = Self { path: path.into(), database: RwLock::new(None), last_id: 0.into() };
+        if !path.exists() {
+            create(path).map_err(|fault| store.error(fault))?;
+        }
+        let last_id = store.read(|reader| reader.last_id())?;
+        store.last_id.store(last_id, Ordering::Relaxed);
+        Ok(store)
+    }
+
+    /// For a list that is yet to be made. It is stored with the list's first revision.
+    pub fn new_id(&self) -> ListId {
+        ListId(self.last_id.fetch_add(1, Ordering::Relaxed) + 1)
+    }
+
+    /// Stores all of the writes or none, and returns once they are on disk.
+    ///
+    /// After a failure the file is opened afresh, and they may or may not turn out to be in it.
+    pub fn commit(&self, writes: impl IntoIterator<Item = Write>) -> Result<(), Error> {
+        let result = self.database().and_then(|database| write::commit(&database, writes));
+        result.map_err(|fault| {
+            // redb refuses all further I/O on a handle that has seen an error.
+            *self.database.write() = None;
+            self.error(fault)
+        })
+    }
+
+    /// Reads from one consistent view of the store.
+    pub fn read<T>(&self, read: impl FnOnce(&Reader) -> Result<T>) -> Result<T, Error> {
+        let result = self.database().and_then(|database| read(&Reader::new(&database)?));
+        result.map_err(|fault| self.error(fault))
+    }
+
+    fn database(&self) -> Result<MappedRwLockReadGuard<'_, Database>> {
+        loop {
+            if let Ok(database) = RwLockReadGuard::try_map(self.database.read(), Option::as_ref) {
+                return Ok(database);
+            }
+            let mut closed = self.database.write();
+            if closed.is_none() {
+                *closed = Some(open(&self.path)?);
+            }
+        }
+    }
+
+    fn error(&self, fault: Fault) -> Error {
+        Error { path: self.path.clone(), fault }
+    }
+}
+
+/// Under another name until it is whole, so that an empty file is always a damaged one.
+fn create(path: &Path) -> Result<()> {
+    let draft = path.with_extension("new");
+    File::create(&draft)?;
+    let database = Database::create(&draft)?;
+    let transaction = database.begin_write()?;
+    tables::create(&transaction)?;
+    transaction.commit()?;
+    database.close()?;
+    std::fs::rename(&draft, path)?;
+    Ok(File::open(path.parent().unwrap_or(path))?.sync_all()?)
+}
+
+fn open(path: &Path) -> Result<Database> {
+    let database = Database::builder().set_cache_size(CACHE_BYTES).open(path)?;
+    let meta = database.begin_read()?.open_table(tables::META)?;
+    match meta.get(tables::FORMAT_KEY)?.map(|format| format.value()) {
+        Some(FORMAT) => Ok(database),
+        Some(newer) if newer > FORMAT => Err(Fault::NewerFormat(newer)),
+        _ => Err(Fault::Damaged("it has no format version".into())),
+    }
+}

@@ -1,0 +1,181 @@
+//! Reading lists and their history.
+
+use std::ops::{Bound, RangeInclusive};
+
+use redb::{Database, ReadOnlyTable, ReadableDatabase, ReadableTable};
+use tasklane_core::history::Checkpoint;
+use tasklane_core::model::{Change, Overflow, Revision};
+use tasklane_core::protocol::Summary;
+use tasklane_core::{Error, ErrorKind, List, Text};
+
+use crate::codec;
+use crate::error::{Fault, Result};
+use crate::tables::{CHECKPOINTS, CHUNKS, ChunkKind, JOURNAL, ListId, NAMES};
+
+pub struct Reader {
+    names: ReadOnlyTable<&'static str, u64>,
+    journal: ReadOnlyTable<u128, &'static [u8]>,
+    chunks: ReadOnlyTable<&'static [u8], &'static [u8]>,
+    checkpoints: ReadOnlyTable<u128, &'static [u8]>,
+}
+
+pub struct Loaded {
+    pub list: List,
+    /// Oldest first, up to the one that the list was replayed from.
+    pub checkpoints: Vec<Checkpoint>,
+    /// How much was replayed after that.
+    pub journal_bytes: u64,
+}
+
+impl Reader {
+    pub(crate) fn new(database: &Database) -> Result<Self> {
+        let transaction = database.begin_read()?;
+        Ok(Self {
+            names: transaction.open_table(NAMES)?,
+            journal: transaction.open_table(JOURNAL)?,
+            chunks: transaction.open_table(CHUNKS)?,
+            checkpoints: transaction.open_table(CHECKPOINTS)?,
+        })
+    }
+
+    pub(crate) fn last_id(&self) -> Result<u64> {
+        Ok(self.journal.last()?.map_or(0, |(key, _)| (key.value() >> 64) as u64))
+    }
+
+    pub fn find(&self, name: &str) -> Result<Option<ListId>> {
+        Ok(self.names.get(name)?.map(|id| ListId(id.value())))
+    }
+
+    /// The lists whose names sort after `after`, without loading any.
+    pub fn lists(&self, after: &str) -> Result<impl Iterator<Item = Result<(Text, Summary)>>> {
+        let names = self.names.range((Bound::Excluded(after), Bound::Unbounded))?;
+        Ok(names.map(|row| {
+            let (name, id) = row?;
+            Ok((name.value().into(), self.summary(ListId(id.value()))?))
+        }))
+    }
+
+    /// That of revision 0 if the list has none.
+    pub fn summary(&self, list: ListId) -> Result<Summary> {
+        let last = self.journal.range(list.keys(0..=u64::MAX))?.next_back().transpose()?;
+        last.map_or(Ok(Summary::default()), |(_, row)| codec::decode(&mut row.value()))
+    }
+
+    /// The oldest revision whose state is kept. The journal has those after it.
+    pub fn floor(&self, list: ListId) -> Result<u64> {
+        let first = self.checkpoints.range(list.keys(0..=u64::MAX))?.next().transpose()?;
+        Ok(first.map_or(0, |(key, _)| key.value() as u64))
+    }
+
+    /// Refuses a revision that is no longer kept, or is yet to come.
+    pub fn check_kept(&self, list: ListId, revision: u64) -> Result<()> {
+        let (floor, head) = (self.floor(list)?, self.summary(list)?.revision);
+        let (kind, problem) = match revision {
+            _ if revision < floor => (ErrorKind::Expired, "is no longer kept"),
+            _ if revision > head => (ErrorKind::NotFound, "is yet to come"),
+            _ => return Ok(()),
+        };
+        let hint = format!("This list has revisions {floor} to {head}.");
+        Err(Error::new(kind, format!("revision {revision} {problem}"), hint).into())
+    }
+
+    /// The list as it was at a revision.
+    pub fn load(&self, list: ListId, name: Text, revision: u64) -> Result<Loaded> {
+        self.check_kept(list, revision)?;
+        let mut loaded =
+            Loaded { list: List::new(name), checkpoints: Vec::new(), journal_bytes: 0 };
+        let mut base = (Checkpoint::default(), 0);
+        for row in self.checkpoints.range(list.keys(0..=revision))? {
+            base = codec::decode(&mut row?.1.value())?;
+            loaded.checkpoints.push(base.0);
+        }
+        let (Checkpoint { revision: start, at, .. }, chunks) = base;
+        let overflow = Overflow { chunks, tasks: 0 };
+        let snapshot = Revision { revision: start, at, overflow, ..Revision::default() };
+        self.replay(&mut loaded.list, list, ChunkKind::Snapshot, snapshot)?;
+
+        for row in self.rows(list, &(start + 1..=revision))? {
+            let (entries, size) = row?;
+            loaded.journal_bytes += size;
+            for entry in entries {
+                if entry.revision == loaded.list.revision() + 1 && entry.revision <= revision {
+                    loaded.journal_bytes +=
+                        self.replay(&mut loaded.list, list, ChunkKind::Revision, entry)?;
+                }
+            }
+        }
+        match loaded.list.revision() {
+            reached if reached == revision => Ok(loaded),
+            reached => Err(Fault::Damaged(format!("revision {} is missing", reached + 1))),
+        }
+    }
+
+    /// The kept revisions in a range, oldest first. Reversed, it reads no more than it yields.
+    pub fn revisions(
+        &self,
+        list: ListId,
+        wanted: RangeInclusive<u64>,
+    ) -> Result<impl DoubleEndedIterator<Item = Result<Revision>>> {
+        let wanted = (self.floor(list)? + 1).max(*wanted.start())..=*wanted.end();
+        let entries = self.rows(list, &wanted)?.flat_map(|row| match row {
+            Ok((entries, _)) => entries.into_iter().map(Ok).collect(),
+            Err(fault) => vec![Err(fault)],
+        });
+        Ok(entries.filter(move |entry| {
+            entry.as_ref().map_or(true, |entry| wanted.contains(&entry.revision))
+        }))
+    }
+
+    /// A revision with all of its changes. As `revisions` gives it, a large one has only its first.
+    pub fn whole(&self, list: ListId, mut revision: Revision) -> Result<Revision> {
+        for index in 0..std::mem::take(&mut revision.overflow).chunks {
+            revision
+                .changes
+                .extend(self.chunk(list, revision.revision, ChunkKind::Revision, index)?.0);
+        }
+        Ok(revision)
+    }
+
+    /// The rows that hold these revisions, the first and last of which may hold others too.
+    fn rows(
+        &self,
+        list: ListId,
+        wanted: &RangeInclusive<u64>,
+    ) -> Result<impl DoubleEndedIterator<Item = Result<(Vec<Revision>, u64)>> + use<'_>> {
+        let last = self.journal.range(list.keys(*wanted.end()..=u64::MAX))?.next().transpose()?;
+        let end = last.map_or(*wanted.end(), |(key, _)| key.value() as u64);
+        let rows =
+            (!wanted.is_empty()).then(|| self.journal.range(list.keys(*wanted.start()..=end)));
+        Ok(rows.transpose()?.into_iter().flatten().map(|row| codec::unpack_row(row?.1.value())))
+    }
+
+    /// Applies a revision, a chunk at a time. Returns the size of its chunks.
+    fn replay(
+        &self,
+        onto: &mut List,
+        list: ListId,
+        kind: ChunkKind,
+        entry: Revision,
+    ) -> Result<u64> {
+        let Revision { revision, at, overflow, .. } = entry;
+        onto.replay(entry);
+        (0..overflow.chunks).try_fold(0, |total, index| {
+            let (changes, size) = self.chunk(list, revision, kind, index)?;
+            onto.replay(Revision { revision, at, changes, ..Revision::default() });
+            Ok(total + size)
+        })
+    }
+
+    fn chunk(
+        &self,
+        list: ListId,
+        revision: u64,
+        kind: ChunkKind,
+        index: u32,
+    ) -> Result<(Vec<Change>, u64)> {
+        let missing = || Fault::Damaged(format!("part of revision {revision} is missing"));
+        let chunk =
+            self.chunks.get(&*list.chunk_key(revision, kind, index))?.ok_or_else(missing)?;
+        codec::unpack(chunk.value())
+    }
+}
