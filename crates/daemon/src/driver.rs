@@ -1,0 +1,170 @@
+//! Feeds a list's engine, and passes on what comes out without waiting for the disk.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use foldhash::HashMap;
+use ractor::ActorRef;
+use tasklane_core::model::Process;
+use tasklane_core::protocol::{Edit, Notification, Query};
+use tasklane_core::{Effect, Engine, Input, Result, Text};
+use tokio::sync::{oneshot, watch};
+use tokio::task::block_in_place;
+
+use crate::host::World;
+use crate::journal::Journal;
+use crate::mail::{Loan, Mail, Message, Pinned};
+use crate::responder::{Delivery, Responder};
+use crate::writer::Job;
+use crate::{Daemon, linux, wire};
+
+/// In a list of this size, a command that may walk it steps off the runtime's thread.
+const LARGE_LIST: usize = 5_000;
+
+pub struct Driver {
+    engine: Engine<Responder, World>,
+    journal: Journal,
+    committed: Arc<watch::Sender<u64>>,
+    processes: HashMap<Process, oneshot::Sender<()>>,
+}
+
+impl Driver {
+    pub async fn load(daemon: &Arc<Daemon>, name: &Text) -> Result<Self> {
+        let (journal, list) = Journal::open(&daemon.store, daemon.writer.session(), name).await?;
+        Ok(Self {
+            committed: Arc::new(watch::Sender::new(list.revision())),
+            engine: Engine::new(list, World(daemon.clone()), daemon.grace),
+            journal,
+            processes: HashMap::default(),
+        })
+    }
+
+    pub fn is_idle(&self) -> bool {
+        self.engine.is_idle() && self.committed.receiver_count() == 0
+    }
+
+    pub fn next_deadline(&self) -> Option<Duration> {
+        self.engine.next_deadline()
+    }
+
+    pub async fn handle(&mut self, myself: &ActorRef<Message>, message: Message) -> Result<()> {
+        match message {
+            Message::Mail(Mail::Start) => {}
+            Message::Mail(Mail::Input { input, bulky }) if bulky || self.may_take_long(&input) => {
+                block_in_place(|| self.engine.handle(input));
+            }
+            Message::Mail(Mail::Input { input, .. }) => self.engine.handle(input),
+            Message::Mail(Mail::Identify(name, asker)) => {
+                drop(asker.send(self.engine.list().identify(&name)))
+            }
+            Message::Mail(Mail::Pin(asker)) => self.pin(asker),
+            Message::Mail(Mail::Borrow(asker)) => self.lend(asker).await?,
+            Message::Exited(process) => self.engine.handle(Input::Exited(process)),
+            Message::Alarm(_) => self.engine.handle(Input::Tick),
+        }
+        self.pass_on(myself).await
+    }
+
+    fn may_take_long(&self, input: &Input<Responder>) -> bool {
+        match input {
+            Input::Rewind { .. } => true,
+            Input::Edit { edit: Edit::Complete(complete), .. } if complete.phase.is_none() => false,
+            Input::Query { query: Query::Get(_), .. } => false,
+            Input::Edit { .. } | Input::Query { .. } => {
+                self.engine.list().task_count() > LARGE_LIST
+            }
+            _ => false,
+        }
+    }
+
+    /// Acknowledged means stored: a reply goes straight out only if nothing before it is unstored.
+    async fn pass_on(&mut self, myself: &ActorRef<Message>) -> Result<()> {
+        let replies = self.engine.output.replies.drain(..);
+        let mut deliveries: Vec<Delivery> =
+            replies.map(|(caller, reply)| caller.prepare(reply)).collect();
+        for effect in std::mem::take(&mut self.engine.output.effects) {
+            deliveries.extend(self.carry_out(myself, effect));
+        }
+        let revision = self.engine.list().revision();
+        if *self.committed.borrow() == revision {
+            deliveries.into_iter().for_each(Delivery::send);
+            return Ok(());
+        }
+        let mut revisions = std::mem::take(&mut self.engine.output.revisions);
+        match self.journal.record(self.engine.list(), &mut revisions).await {
+            Ok(writes) => {
+                let progress = Some((self.committed.clone(), revision));
+                self.journal.session.submit(Job { writes, deliveries, progress, then: None });
+            }
+            Err(error) => {
+                deliveries.into_iter().for_each(|delivery| delivery.fail(&error));
+                return Err(error);
+            }
+        }
+        self.journal.maintain(self.engine.list()).await;
+        Ok(())
+    }
+
+    fn carry_out(&mut self, myself: &ActorRef<Message>, effect: Effect) -> Option<Delivery> {
+        let (peers, list) = (&self.engine.host.0.peers, self.engine.list().name());
+        match effect {
+            Effect::Watch(process) => {
+                drop(self.processes.insert(process, watch_process(myself, process)))
+            }
+            Effect::Unwatch(process) => drop(self.processes.remove(&process)),
+            Effect::RequestStatus => peers.request_status(),
+            Effect::Push(connection, message) => {
+                let peer = peers.get(connection)?;
+                peer.touch(list);
+                let line =
+                    wire::notification(&Notification::Message { list: list.clone(), message });
+                return Some(Delivery::Notification(peer, line));
+            }
+        }
+        None
+    }
+
+    fn pin(&self, asker: oneshot::Sender<Result<Pinned>>) {
+        let (list, revision) = (self.journal.list, self.engine.list().revision());
+        let pinned = Pinned { list, revision, committed: self.committed.subscribe() };
+        let then = Box::new(move |stored: Result<()>| drop(asker.send(stored.map(|()| pinned))));
+        self.journal.session.submit(Job { then: Some(then), ..Job::default() });
+    }
+
+    async fn lend(&mut self, asker: oneshot::Sender<Result<Loan>>) -> Result<()> {
+        self.journal.session.flush().await?;
+        let (daemon, list) = (self.engine.host.0.clone(), self.engine.list());
+        let (_until_dropped, returned) = oneshot::channel();
+        let (revision, idle) = (list.revision(), list.check_idle());
+        _ = asker.send(Ok(Loan { list: self.journal.list, revision, idle, _until_dropped }));
+        _ = returned.await;
+
+        let stored = block_in_place(|| daemon.store.read(|reader| reader.find(list.name())))?;
+        if stored != list.exists().then_some(self.journal.list) {
+            let (journal, list) =
+                Journal::open(&daemon.store, self.journal.session.clone(), list.name()).await?;
+            (self.journal, self.committed) =
+                (journal, Arc::new(watch::Sender::new(list.revision())));
+            self.engine.load(list);
+        }
+        Ok(())
+    }
+}
+
+/// Watches until the returned handle is dropped.
+fn watch_process(actor: &ActorRef<Message>, process: Process) -> oneshot::Sender<()> {
+    let (actor, (handle, dropped)) = (actor.clone(), oneshot::channel());
+    let exit = async move {
+        while let Err(error) = linux::exit_of(process).await {
+            tracing::warn!("cannot watch process {}: {error}", process.pid);
+            tokio::time::sleep(Duration::from_secs(1)).await;
+        }
+    };
+    tokio::spawn(async move {
+        tokio::select! {
+            () = exit => drop(actor.cast(Message::Exited(process))),
+            _ = dropped => {}
+        }
+    });
+    handle
+}

@@ -1,0 +1,33 @@
+//! The world, as an engine sees it.
+
+use std::sync::Arc;
+use std::time::SystemTime;
+
+use tasklane_core::model::Process;
+use tasklane_core::{ConnectionId, Host, Now};
+
+use crate::{Daemon, linux};
+
+pub struct World(pub Arc<Daemon>);
+
+impl Host for World {
+    fn now(&self) -> Now {
+        Now { wall: SystemTime::now().into(), uptime: self.0.started.elapsed() }
+    }
+
+    fn random(&mut self) -> u128 {
+        // Less the bits that give a UUID's version and variant.
+        let (high, low) = uuid::Uuid::new_v4().as_u64_pair();
+        u128::from(high >> 16) << 62 | u128::from(low & (u64::MAX >> 2))
+    }
+
+    fn process(&self, pid: u32) -> Option<Process> {
+        linux::process(pid)
+    }
+
+    fn listener(&self, agent: &str, connection: Option<ConnectionId>) -> Option<ConnectionId> {
+        let peers = &self.0.peers;
+        let peer = connection.map_or_else(|| peers.worker(agent), |id| peers.get(id))?;
+        (!peer.hello.lock().ignore_messages).then_some(peer.id)
+    }
+}

@@ -1,0 +1,71 @@
+//! Every call that only Linux has.
+
+use std::io;
+use std::os::fd::{AsFd, AsRawFd};
+use std::sync::LazyLock;
+
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustix::net::SendFlags;
+use rustix::process::{Pid, PidfdFlags, Resource, Rlimit, getrlimit, pidfd_open, setrlimit};
+use tasklane_core::model::Process;
+use tokio::io::Interest;
+use tokio::io::unix::AsyncFd;
+
+static BOOT: LazyLock<u32> = LazyLock::new(|| {
+    let id = std::fs::read_to_string("/proc/sys/kernel/random/boot_id").unwrap_or_default();
+    id.get(..8).and_then(|digits| u32::from_str_radix(digits, 16).ok()).unwrap_or(0)
+});
+
+/// The process with this pid, unless it has exited.
+pub fn process(pid: u32) -> Option<Process> {
+    let stat = std::fs::read(format!("/proc/{pid}/stat")).ok()?;
+    // The name before the last bracket is the process's own to choose, spaces and all.
+    let fields = std::str::from_utf8(&stat[memchr::memrchr(b')', &stat)? + 1..]).ok()?;
+    let mut fields = fields.split_ascii_whitespace();
+    fields.next().filter(|state| !matches!(*state, "Z" | "X"))?;
+    Some(Process { pid, start: fields.nth(18)?.parse().ok()?, boot: *BOOT })
+}
+
+/// Completes when the process has exited, or fails if it cannot be watched just now.
+pub async fn exit_of(watched: Process) -> io::Result<()> {
+    let pid = i32::try_from(watched.pid)
+        .ok()
+        .and_then(Pid::from_raw)
+        .ok_or(io::ErrorKind::InvalidInput)?;
+    let descriptor = pidfd_open(pid, PidfdFlags::empty());
+    // Checked after the open, which therefore cannot have caught another process with that pid.
+    if process(watched.pid) != Some(watched) {
+        return match descriptor {
+            Err(error) if error != rustix::io::Errno::SRCH => Err(error.into()),
+            _ => Ok(()),
+        };
+    }
+    register(descriptor?, Interest::READABLE)?.readable().await.map(drop)
+}
+
+/// Whether the other end has closed or half-closed, even if what it sent is still unread.
+pub fn has_hung_up(socket: &impl AsFd) -> bool {
+    let mut polled = [PollFd::new(socket, PollFlags::RDHUP)];
+    poll(&mut polled, Some(&Timespec::default())).is_ok_and(|ready| ready > 0)
+}
+
+/// Never blocks, and never raises SIGPIPE.
+pub fn send(socket: &impl AsFd, bytes: &[u8]) -> io::Result<usize> {
+    match rustix::net::send(socket, bytes, SendFlags::DONTWAIT | SendFlags::NOSIGNAL) {
+        Err(rustix::io::Errno::AGAIN | rustix::io::Errno::INTR) => Ok(0),
+        sent => Ok(sent?),
+    }
+}
+
+/// Waits for one direction only. Registered for both, a socket would wake the runtime each time
+/// that its client read a reply.
+#[allow(deprecated, reason = "unsound only for a borrowed descriptor, and ours are owned")]
+pub fn register<T: AsRawFd + 'static>(owned: T, interest: Interest) -> io::Result<AsyncFd<T>> {
+    AsyncFd::with_interest(owned, interest)
+}
+
+/// The usual soft limit of 1,024 is fewer than the workers that we serve.
+pub fn raise_descriptor_limit() {
+    let maximum = getrlimit(Resource::Nofile).maximum;
+    _ = setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum });
+}

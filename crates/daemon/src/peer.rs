@@ -1,0 +1,169 @@
+//! The sending side of a connection, which any thread may use and which never blocks it.
+
+use std::collections::VecDeque;
+use std::net::Shutdown;
+use std::os::unix::net::UnixStream;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::time::SystemTime;
+
+use foldhash::{HashMap, HashSet};
+use parking_lot::Mutex;
+use tasklane_core::protocol::{Hello, Notification};
+use tasklane_core::{ConnectionId, Text, limits};
+use tokio::io::Interest;
+use tokio::runtime::Handle;
+use tokio::sync::watch;
+
+use crate::{linux, wire};
+
+/// The socket closes when the last holder lets go: after the last reply that is owed.
+pub struct Peer {
+    pub id: ConnectionId,
+    pub socket: Arc<UnixStream>,
+    /// The lists that must hear of it when this connection closes or cancels a request.
+    pub lists: Mutex<HashSet<Text>>,
+    pub hello: Mutex<Arc<Hello>>,
+    /// What the socket had no room for. While it holds anything, a task is flushing it.
+    backlog: Mutex<VecDeque<u8>>,
+    backlog_len: watch::Sender<usize>,
+    runtime: Handle,
+}
+
+impl Peer {
+    pub fn send(self: &Arc<Self>, bytes: &[u8]) {
+        let mut backlog = self.backlog.lock();
+        if backlog.len() > limits::UNREAD_BYTES {
+            return self.disconnect();
+        }
+        // An error means that the client has gone, which its reader is about to find out.
+        let sent = if backlog.is_empty() {
+            linux::send(&self.socket, bytes).unwrap_or(bytes.len())
+        } else {
+            0
+        };
+        if sent < bytes.len() {
+            if backlog.is_empty() {
+                self.runtime.spawn(self.clone().flush());
+            }
+            backlog.extend(&bytes[sent..]);
+            self.backlog_len.send_replace(backlog.len());
+        }
+    }
+
+    pub fn notify(self: &Arc<Self>, notification: &Notification) {
+        self.send(&wire::notification(notification));
+    }
+
+    pub fn request_status(self: &Arc<Self>) {
+        self.notify(&Notification::StatusRequest {
+            version: 2,
+            timestamp: SystemTime::now().into(),
+        });
+    }
+
+    pub fn disconnect(&self) {
+        _ = self.socket.shutdown(Shutdown::Both);
+    }
+
+    pub fn touch(&self, list: &Text) {
+        let mut lists = self.lists.lock();
+        if !lists.contains(list) {
+            lists.insert(list.clone());
+        }
+    }
+
+    /// Waits until at most `bytes` are left unsent.
+    pub async fn wait_for_room(&self, bytes: usize) {
+        if *self.backlog_len.borrow() > bytes {
+            _ = self.backlog_len.subscribe().wait_for(|&len| len <= bytes).await;
+        }
+    }
+
+    async fn flush(self: Arc<Self>) {
+        if self.write_backlog().await.is_err() {
+            self.disconnect();
+            let mut backlog = self.backlog.lock();
+            *backlog = VecDeque::new();
+            self.backlog_len.send_replace(0);
+        }
+    }
+
+    async fn write_backlog(&self) -> std::io::Result<()> {
+        let socket = linux::register(self.socket.try_clone()?, Interest::WRITABLE)?;
+        loop {
+            let mut writable = socket.writable().await?;
+            let mut backlog = self.backlog.lock();
+            match linux::send(&self.socket, backlog.as_slices().0)? {
+                0 => writable.clear_ready(),
+                sent => drop(backlog.drain(..sent)),
+            }
+            self.backlog_len.send_replace(backlog.len());
+            if backlog.is_empty() {
+                *backlog = VecDeque::new();
+                return Ok(());
+            }
+        }
+    }
+}
+
+/// The connections that are being read.
+#[derive(Default)]
+pub struct Peers {
+    all: Mutex<HashMap<ConnectionId, Arc<Peer>>>,
+    last_id: AtomicU64,
+    stopping: AtomicBool,
+}
+
+impl Peers {
+    pub fn add(&self, socket: UnixStream) -> Arc<Peer> {
+        let peer = Arc::new(Peer {
+            id: ConnectionId(self.last_id.fetch_add(1, Ordering::Relaxed)),
+            socket: socket.into(),
+            lists: Mutex::default(),
+            hello: Mutex::default(),
+            backlog: Mutex::default(),
+            backlog_len: watch::Sender::new(0),
+            runtime: Handle::current(),
+        });
+        self.all.lock().insert(peer.id, peer.clone());
+        peer
+    }
+
+    pub fn remove(&self, id: ConnectionId) {
+        self.all.lock().remove(&id);
+    }
+
+    pub fn get(&self, id: ConnectionId) -> Option<Arc<Peer>> {
+        self.all.lock().get(&id).cloned()
+    }
+
+    /// The newest connection of the worker with this name.
+    pub fn worker(&self, agent: &str) -> Option<Arc<Peer>> {
+        let named = self
+            .workers()
+            .into_iter()
+            .filter(|peer| peer.hello.lock().agent.as_deref() == Some(agent));
+        named.max_by_key(|peer| peer.id.0)
+    }
+
+    pub fn request_status(&self) {
+        self.workers().iter().for_each(Peer::request_status);
+    }
+
+    fn workers(&self) -> Vec<Arc<Peer>> {
+        self.all.lock().values().filter(|peer| peer.hello.lock().worker).cloned().collect()
+    }
+
+    /// From here on a connection that closes interrupts nothing.
+    pub fn stop(&self, farewell: &Notification) -> Vec<Arc<Peer>> {
+        self.stopping.store(true, Ordering::SeqCst);
+        let peers: Vec<_> = self.all.lock().values().cloned().collect();
+        peers.iter().for_each(|peer| peer.notify(farewell));
+        peers
+    }
+
+    pub fn is_stopping(&self) -> bool {
+        self.stopping.load(Ordering::SeqCst)
+    }
+}

@@ -1,0 +1,134 @@
+//! The one thread that commits. It takes whatever has queued, so under load one sync serves many.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::mpsc::{Receiver, Sender, channel};
+use std::thread::JoinHandle;
+
+use ractor::ActorRef;
+use tasklane_core::{Error, ErrorKind, Result};
+use tasklane_store::{Store, Write};
+use tokio::sync::{oneshot, watch};
+
+use crate::responder::Delivery;
+use crate::supervisor::Order;
+use crate::unanswered;
+
+/// What to store, and what to do once it and all that was queued before it is stored.
+#[derive(Default)]
+pub struct Job {
+    pub writes: Vec<Write>,
+    pub deliveries: Vec<Delivery>,
+    /// A list's committed revision, and what it will then be.
+    pub progress: Option<(Arc<watch::Sender<u64>>, u64)>,
+    pub then: Option<Box<dyn FnOnce(Result<()>) + Send>>,
+}
+
+pub struct Writer {
+    /// `None` ends the thread.
+    queue: Sender<Option<(u64, Job)>>,
+    /// Rises with each failed commit.
+    epoch: Arc<AtomicU64>,
+}
+
+/// Once a commit fails, so does every later job of the sessions that were begun before: their
+/// owners' memory may be ahead of the disk.
+#[derive(Clone)]
+pub struct Session {
+    queue: Sender<Option<(u64, Job)>>,
+    epoch: u64,
+}
+
+impl Writer {
+    pub fn start(store: Arc<Store>, supervisor: ActorRef<Order>) -> (Self, JoinHandle<()>) {
+        let (queue, jobs) = channel();
+        let epoch = Arc::new(AtomicU64::new(0));
+        let writer = Self { queue, epoch: epoch.clone() };
+        let thread = std::thread::Builder::new().name("writer".into());
+        let thread = thread.spawn(move || commit_all(&store, &jobs, &epoch, &supervisor));
+        (writer, thread.expect("a thread can be started"))
+    }
+
+    pub fn session(&self) -> Session {
+        Session { queue: self.queue.clone(), epoch: self.epoch.load(Ordering::SeqCst) }
+    }
+
+    pub fn stop(&self) {
+        _ = self.queue.send(None);
+    }
+}
+
+impl Session {
+    pub fn submit(&self, job: Job) {
+        _ = self.queue.send(Some((self.epoch, job)));
+    }
+
+    /// Queues the writes at once. The future tells when they are stored.
+    pub fn store(&self, writes: Vec<Write>) -> impl Future<Output = Result<()>> + use<> {
+        let (done, result) = oneshot::channel();
+        let then = Box::new(move |stored| drop(done.send(stored)));
+        self.submit(Job { writes, then: Some(then), ..Job::default() });
+        async { result.await.unwrap_or_else(|_| Err(unanswered())) }
+    }
+
+    pub async fn flush(&self) -> Result<()> {
+        self.store(Vec::new()).await
+    }
+}
+
+impl Job {
+    fn finish(self, result: &Result<()>) {
+        match result {
+            Ok(()) => {
+                self.deliveries.into_iter().for_each(Delivery::send);
+                if let Some((committed, revision)) = self.progress {
+                    committed.send_replace(revision);
+                }
+            }
+            Err(error) => self.deliveries.into_iter().for_each(|delivery| delivery.fail(error)),
+        }
+        self.then.into_iter().for_each(|then| then(result.clone()));
+    }
+}
+
+fn commit_all(
+    store: &Store,
+    queue: &Receiver<Option<(u64, Job)>>,
+    epoch: &AtomicU64,
+    supervisor: &ActorRef<Order>,
+) {
+    let mut failure = Ok(());
+    let mut jobs = Vec::new();
+    let mut is_last = false;
+    while !is_last && let Ok(first) = queue.recv() {
+        for queued in [first].into_iter().chain(queue.try_iter()) {
+            match queued {
+                Some((begun, job)) if begun == epoch.load(Ordering::SeqCst) => jobs.push(job),
+                Some((_, job)) => job.finish(&failure),
+                None => is_last = true,
+            }
+        }
+        let result = commit(store, &mut jobs);
+        if let Err(error) = &result {
+            tracing::error!("a commit failed: {error}");
+            failure = result.clone();
+            epoch.fetch_add(1, Ordering::SeqCst);
+            _ = supervisor.cast(Order::RestartAll);
+        }
+        jobs.drain(..).for_each(|job| job.finish(&result));
+    }
+}
+
+fn commit(store: &Store, jobs: &mut [Job]) -> Result<()> {
+    let mut writes = jobs.iter_mut().flat_map(|job| job.writes.drain(..)).peekable();
+    if writes.peek().is_none() {
+        return Ok(());
+    }
+    // redb may panic on a damaged file. Without the writer, every client would wait for ever.
+    match std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| store.commit(writes))) {
+        Ok(stored) => Ok(stored?),
+        Err(_) => {
+            Err(Error::new(ErrorKind::Storage, "the database failed", "See the daemon's log."))
+        }
+    }
+}
