@@ -1,0 +1,132 @@
+//! One request at a time, with no thread.
+
+use std::collections::VecDeque;
+use std::io::{self, BufReader, Write};
+use std::os::unix::net::UnixStream;
+
+use serde_json::value::RawValue;
+use tasklane_core::protocol::{Envelope, Hello, Method, Notification};
+use tasklane_core::{ErrorKind, Result};
+
+use crate::wire::{self, Incoming};
+use crate::{Paths, launch, unavailable};
+
+/// How often a request is sent before a daemon that keeps dying on it is given up on.
+pub(crate) const TRIES: usize = 5;
+
+pub struct Connection {
+    paths: Paths,
+    hello: Hello,
+    /// Connected at the first request, and again if the daemon goes away.
+    stream: Option<BufReader<UnixStream>>,
+    /// The daemon was stopped on purpose, so it is waited for, not started.
+    was_stopped: bool,
+    notifications: VecDeque<Notification>,
+    last_id: u64,
+}
+
+impl Connection {
+    pub fn new(paths: Paths, hello: Hello) -> Self {
+        let notifications = VecDeque::new();
+        Self { paths, hello, stream: None, was_stopped: false, notifications, last_id: 0 }
+    }
+
+    /// Lets go of the daemon. The next request connects afresh, and starts one if need be.
+    pub fn close(&mut self) {
+        (self.stream, self.was_stopped) = (None, false);
+    }
+
+    pub fn call<M: Method>(&mut self, envelope: &Envelope, params: &M) -> Result<M::Reply> {
+        wire::decode(&self.call_raw(envelope, params)?)
+    }
+
+    /// If the daemon goes away the request is sent again, so a change needs a key: see `once_on`.
+    pub fn call_raw<M: Method>(
+        &mut self,
+        envelope: &Envelope,
+        params: &M,
+    ) -> Result<Box<RawValue>> {
+        self.last_id += 1;
+        let request = wire::request(Some(self.last_id), envelope, params);
+        for pause in launch::pauses().take(TRIES) {
+            // Sent as a notification with the request, the greeting costs no round trip.
+            let greeting = match self.stream {
+                Some(_) => String::new(),
+                None => self.reconnect()?,
+            };
+            match self.exchange(&(greeting + &request)) {
+                Ok(Err(error)) if error.kind == ErrorKind::Unavailable => self.stream = None,
+                Ok(result) => return result,
+                Err(_) => self.stream = None,
+            }
+            std::thread::sleep(pause);
+        }
+        Err(gave_up(&self.paths))
+    }
+
+    /// Waits for the next one. `None` says that the connection was lost, and any watch with it.
+    pub fn notification(&mut self) -> Option<Notification> {
+        while self.notifications.is_empty() {
+            if self.receive().is_err() {
+                self.stream = None;
+                return None;
+            }
+        }
+        self.notifications.pop_front()
+    }
+
+    /// Returns the greeting to send.
+    fn reconnect(&mut self) -> Result<String> {
+        self.hello.check()?;
+        let stream = reach(&self.paths, std::mem::take(&mut self.was_stopped), || true)?;
+        self.stream = Some(BufReader::new(stream));
+        self.notifications.clear();
+        Ok(wire::request(None, &Envelope::default(), &self.hello))
+    }
+
+    fn exchange(&mut self, lines: &str) -> io::Result<Result<Box<RawValue>>> {
+        let stream = self.stream.as_mut().ok_or(io::ErrorKind::NotConnected)?;
+        // If this fails, reading still finds out whether the daemon said that it was stopping.
+        _ = stream.get_mut().write_all(lines.as_bytes());
+        loop {
+            if let Some(result) = self.receive()? {
+                return Ok(result);
+            }
+        }
+    }
+
+    /// Reads one line, and returns it if it is a reply.
+    fn receive(&mut self) -> io::Result<Option<Result<Box<RawValue>>>> {
+        match wire::read(self.stream.as_mut().ok_or(io::ErrorKind::NotConnected)?)? {
+            Incoming::Reply { result, .. } => return Ok(Some(result)),
+            Incoming::Notification(notification) => {
+                self.was_stopped |= notification == Notification::Stopping {};
+                self.notifications.push_back(notification);
+            }
+        }
+        Ok(None)
+    }
+}
+
+/// Starts the daemon, or if it `was_stopped` waits for its return for as long as `is_wanted`.
+pub(crate) fn reach(
+    paths: &Paths,
+    was_stopped: bool,
+    is_wanted: impl Fn() -> bool,
+) -> Result<UnixStream> {
+    if !was_stopped {
+        return launch::connect_or_start(paths);
+    }
+    for pause in launch::pauses().take_while(|_| is_wanted()) {
+        std::thread::sleep(pause);
+        if let Some(stream) = launch::connect(paths)? {
+            return Ok(stream);
+        }
+    }
+    Err(unavailable("the daemon has been stopped", "Any command starts it again."))
+}
+
+pub(crate) fn gave_up(paths: &Paths) -> tasklane_core::Error {
+    let hint = format!("See {}.", paths.log().display());
+    unavailable(format!("the daemon failed to answer {TRIES} times"), hint)
+}

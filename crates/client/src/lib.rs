@@ -1,0 +1,37 @@
+//! Talks to the daemon, and starts it if need be. Everything here blocks.
+//!
+//! A [`Connection`] has no thread, and suits a command that asks and exits. A [`Session`] adds one,
+//! so that a worker's runs outlive a restart of the daemon.
+
+mod connection;
+mod launch;
+mod paths;
+mod project;
+mod session;
+mod wire;
+
+pub use connection::Connection;
+pub use launch::{report_start, stop};
+pub use paths::{Paths, SocketAddress};
+pub use project::project_list;
+pub use session::Session;
+pub use wire::decode;
+
+use tasklane_core::protocol::Envelope;
+use tasklane_core::{Error, ErrorKind, Text};
+
+/// For a request that does no harm if it is repeated.
+pub fn on(list: &Text) -> Envelope {
+    Envelope { list: Some(list.clone()), key: None }
+}
+
+/// For a request that must take effect once, however often it has to be sent.
+pub fn once_on(list: &Text) -> Envelope {
+    let key =
+        uuid::Uuid::new_v4().simple().encode_lower(&mut uuid::Uuid::encode_buffer())[8..].into();
+    Envelope { list: Some(list.clone()), key: Some(key) }
+}
+
+fn unavailable(message: impl Into<String>, hint: impl Into<String>) -> Error {
+    Error::new(ErrorKind::Unavailable, message, hint)
+}
