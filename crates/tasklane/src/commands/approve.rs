@@ -1,0 +1,21 @@
+use tasklane_core::protocol::Decide;
+use tasklane_core::Text;
+
+use crate::context::Context;
+use crate::exit::Result;
+use crate::words;
+
+/// Let a task that awaits approval go ahead
+#[derive(clap::Args)]
+pub struct Args {
+    /// An id or an exact title
+    task: Text,
+    /// Only if the task is still at the revision that `show` gave
+    #[arg(long, value_name = "REVISION")]
+    expected_revision: Option<u64>,
+}
+
+pub fn run(context: &mut Context, Args { task, expected_revision }: Args) -> Result {
+    let decide = Decide { task, approve: true, reason: None, expected_revision };
+    context.edit(&decide, |edited| format!("Approved: {}", words::new_status(edited))).map(drop)
+}

@@ -1,0 +1,34 @@
+use tasklane_core::protocol::Update;
+
+use crate::options::{Fields, Holding};
+use crate::context::Context;
+use crate::exit::Result;
+use crate::words;
+
+/// Change a task's fields. A repeated option replaces the whole field, and an empty value clears it
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    holding: Holding,
+    /// What is to be done, in a line
+    #[arg(long)]
+    title: Option<String>,
+    /// Only if the task is still at the revision that `show` gave
+    #[arg(long, value_name = "REVISION")]
+    expected_revision: Option<u64>,
+    /// Take the task out from under an approval
+    #[arg(long)]
+    force: bool,
+    #[command(flatten)]
+    fields: Fields,
+}
+
+pub fn run(context: &mut Context, args: Args) -> Result {
+    let Args { holding, title, expected_revision, force, fields } = args;
+    let mut patch = fields.into_patch();
+    patch.extend(title.map(|title| ("title".into(), title.into())));
+    holding.with(context, false, |context, task, run| {
+        let update = Update { task, run, force, expected_revision, patch };
+        context.edit(&update, |edited| format!("Edited: {}", words::new_status(edited))).map(drop)
+    })
+}

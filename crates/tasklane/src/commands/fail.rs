@@ -1,0 +1,16 @@
+use tasklane_core::protocol::Fail;
+
+use crate::options::Ending;
+use crate::context::Context;
+use crate::exit::Result;
+
+/// End an attempt as failed. After too many, the task goes on hold
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    ending: Ending,
+}
+
+pub fn run(context: &mut Context, args: Args) -> Result {
+    args.ending.send(context, Fail)
+}

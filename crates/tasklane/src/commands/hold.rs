@@ -1,0 +1,16 @@
+use tasklane_core::protocol::Hold;
+
+use crate::options::Ending;
+use crate::context::Context;
+use crate::exit::Result;
+
+/// Park a task, and its subtasks, until it is reopened
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    ending: Ending,
+}
+
+pub fn run(context: &mut Context, args: Args) -> Result {
+    args.ending.send(context, Hold)
+}

@@ -1,0 +1,77 @@
+//! One file a command: its `Args`, whose comment is its help, and its `run`.
+
+use crate::context::Context;
+use crate::exit::Result;
+
+macro_rules! commands {
+    ($($variant:ident $module:ident,)*) => {
+        $(mod $module;)*
+
+        #[derive(clap::Subcommand)]
+        pub enum Command {
+            $($variant(Box<$module::Args>),)*
+        }
+
+        impl Command {
+            pub fn run(self, context: &mut Context) -> Result {
+                match self {
+                    $(Self::$variant(args) => $module::run(context, *args),)*
+                }
+            }
+        }
+    };
+}
+
+// In the order of `--help`.
+commands! {
+    Run run,
+    Import import,
+    Add add,
+    List list,
+    Show show,
+    Why why,
+    Digest digest,
+    Watch watch,
+    Log log,
+
+    Claim claim,
+    Done done,
+    Fail fail,
+    Release release,
+    Heartbeat heartbeat,
+    Inbox inbox,
+
+    Approve approve,
+    Reject reject,
+    Revise revise,
+    SendBack send_back,
+    Hold hold,
+    Reopen reopen,
+    Pause pause,
+    Resume resume,
+    Steer steer,
+    FollowUp follow_up,
+    Queue queue,
+    Recover recover,
+
+    Edit edit,
+    Depend depend,
+    Move r#move,
+    Drop drop,
+    Remove remove,
+    Clear clear,
+    Replace replace,
+    Batch batch,
+    Configure configure,
+
+    Undo undo,
+    Restore restore,
+    Fork fork,
+    Lists lists,
+    Rename rename,
+    Archive archive,
+    Delete delete,
+
+    Serve serve,
+    Stop stop,
+}

@@ -1,0 +1,23 @@
+use tasklane_core::protocol::Move;
+use tasklane_core::Text;
+
+use crate::context::Context;
+use crate::exit::Result;
+
+/// Move a task in the plan, whose order decides among tasks of equal priority
+#[derive(clap::Args)]
+pub struct Args {
+    /// An id or an exact title
+    task: Text,
+    /// Put it just before this task
+    #[arg(long, value_name = "TASK", required_unless_present = "after", conflicts_with = "after")]
+    before: Option<Text>,
+    /// Put it just after this task
+    #[arg(long, value_name = "TASK")]
+    after: Option<Text>,
+}
+
+pub fn run(context: &mut Context, Args { task, before, after }: Args) -> Result {
+    let moved = context.change(&Move { task, before, after, expected_revision: None })?;
+    moved.task.iter().try_for_each(|task| context.say(&format!("Moved {}", task.spec.id)))
+}

@@ -1,0 +1,17 @@
+use tasklane_core::protocol::SendBack;
+
+use crate::options::Ending;
+use crate::context::Context;
+use crate::exit::Result;
+
+/// Send reviewed work back for another attempt, with your comments
+#[derive(clap::Args)]
+#[command(mut_arg("reason", |reason| reason.required(true).help("What the next attempt must change")))]
+pub struct Args {
+    #[command(flatten)]
+    ending: Ending,
+}
+
+pub fn run(context: &mut Context, args: Args) -> Result {
+    args.ending.send(context, SendBack)
+}

@@ -1,0 +1,15 @@
+use tasklane_core::protocol::{Log, Undo};
+
+use crate::context::Context;
+use crate::exit::Result;
+use crate::words;
+
+/// Take back your last edit, unless someone has built on it
+#[derive(clap::Args)]
+pub struct Args {}
+
+pub fn run(context: &mut Context, _: Args) -> Result {
+    let undone = context.change(&Undo::default())?.undone;
+    let log = context.fetch(&Log { task: None, before: undone.map(|revision| revision + 1), limit: Some(1) })?;
+    log.events.iter().try_for_each(|event| context.say(&format!("Undone:\n{}", words::event(event))))
+}

@@ -1,0 +1,202 @@
+//! What every command has at hand: the list, the daemon, and whoever is reading.
+
+use std::io::{self, IsTerminal, Write};
+use std::path::Path;
+use std::sync::Arc;
+
+use tasklane_client::{Connection, Paths, decode, on, once_on, project_list};
+use tasklane_core::model::Message;
+use tasklane_core::protocol::{
+    AckMessages, Describe, Description, Edited, Envelope, Find, Hello, Method, Outcome, TaskView,
+};
+use tasklane_core::{Error, ErrorKind, Text, limits};
+
+use crate::exit::{Exit, Result};
+use crate::words;
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Options of every command")]
+pub struct Globals {
+    /// The list to use [default: this repository's]
+    #[arg(long, global = true, env = "TASKLANE_LIST", hide_env_values = true)]
+    list: Option<Text>,
+    /// Your name in the log, and as the owner of a task [default: your user name]
+    #[arg(
+        long = "as",
+        global = true,
+        env = "TASKLANE_AGENT",
+        hide_env_values = true,
+        value_name = "NAME"
+    )]
+    identity: Option<Text>,
+    /// Print the protocol's result or error
+    #[arg(long, global = true)]
+    pub json: bool,
+}
+
+pub struct Context {
+    pub paths: Paths,
+    pub list: Text,
+    pub agent: Text,
+    pub json: bool,
+    pub connection: Connection,
+}
+
+impl Context {
+    pub fn new(Globals { list, identity, json }: Globals) -> Result<Self> {
+        let paths = Paths::from_env()?;
+        let list = match list.filter(|list| !list.is_empty()) {
+            Some(list) => list,
+            None => project_list(&std::env::current_dir()?),
+        };
+        let agent = identity.filter(|name| !name.is_empty()).unwrap_or_else(default_identity);
+        let connection = Connection::new(
+            paths.clone(),
+            Hello { agent: Some(agent.clone()), ..Hello::default() },
+        );
+        Ok(Self { paths, list, agent, json, connection })
+    }
+
+    /// Reads something that the command needs on the way.
+    pub fn fetch<M: Method>(&mut self, params: &M) -> Result<M::Reply> {
+        Ok(self.connection.call(&on(&self.list), params)?)
+    }
+
+    /// Reads what the command was asked for, which with `--json` is its output.
+    pub fn read<M: Method>(&mut self, params: &M) -> Result<M::Reply> {
+        self.call(&on(&self.list), params)
+    }
+
+    /// Makes the change that the command was asked for, once even if the daemon restarts.
+    pub fn change<M: Method>(&mut self, params: &M) -> Result<M::Reply> {
+        self.call(&once_on(&self.list), params)
+    }
+
+    fn call<M: Method>(&mut self, envelope: &Envelope, params: &M) -> Result<M::Reply> {
+        let result = self.connection.call_raw(envelope, params)?;
+        if self.json {
+            writeln!(io::stdout(), "{result}")?;
+        }
+        Ok(decode(&result)?)
+    }
+
+    /// Makes an edit, and tells of it and of what follows from it.
+    pub fn edit<M: Method<Reply = Edited>>(
+        &mut self,
+        params: &M,
+        headline: impl FnOnce(&Edited) -> String,
+    ) -> Result<Edited> {
+        let edited = self.change(params)?;
+        self.say(&headline(&edited))?;
+        let mut others = edited.unblocked.clone();
+        others.retain(|id| edited.task.as_ref().is_none_or(|task| task.spec.id != id));
+        self.say(&words::did("Now ready:", &others, ""))?;
+        self.hand_over(&edited.messages)?;
+        if edited.unblocked.is_empty() && !self.json {
+            self.advise(Outcome::Stuck)?;
+        }
+        Ok(edited)
+    }
+
+    /// Says what to do next, if the list has come to this outcome.
+    pub fn advise(&mut self, outcome: Outcome) -> Result {
+        match self.describe(None)?.filter(|list| list.outcome == outcome) {
+            Some(list) => {
+                let advice = words::advice(self, &list)?;
+                self.say(&advice)
+            }
+            None => Ok(()),
+        }
+    }
+
+    /// Prints messages that came with a reply. Only then are they taken off the queue.
+    pub fn hand_over(&mut self, messages: &[Arc<Message>]) -> Result {
+        if !messages.is_empty() {
+            messages.iter().try_for_each(|message| self.say(&words::message(message)))?;
+            self.fetch(&AckMessages { ids: messages.iter().map(|message| message.id).collect() })?;
+        }
+        Ok(())
+    }
+
+    /// `None` if the list has not been made.
+    pub fn describe(&mut self, at: Option<u64>) -> Result<Option<Description>> {
+        match self.fetch(&Describe { at }) {
+            Err(Exit::Refused(Error { kind: ErrorKind::NotFound, .. })) if at.is_none() => Ok(None),
+            described => described.map(Some),
+        }
+    }
+
+    /// Up to `max` of the tasks that match, through as many pages as it takes, and whether there are more.
+    pub fn find(&mut self, mut find: Find, max: usize) -> Result<(Vec<TaskView>, bool)> {
+        let mut tasks = Vec::new();
+        loop {
+            find.limit = Some((max - tasks.len()).min(limits::PAGE));
+            let page = self.fetch(&find)?;
+            tasks.extend(page.tasks);
+            find.cursor = page.next_cursor;
+            if find.cursor.is_none() || tasks.len() == max {
+                return Ok((tasks, find.cursor.is_some()));
+            }
+        }
+    }
+
+    /// Prints words for a person, unless the output is JSON.
+    pub fn say(&self, text: &str) -> Result {
+        if !self.json && !text.is_empty() {
+            anstream::stdout().write_all(format!("{text}\n").as_bytes())?;
+        }
+        Ok(())
+    }
+
+    /// Asks at a terminal, and anywhere else needs `--yes`.
+    pub fn confirm(&self, yes: bool, action: &str) -> Result {
+        if yes {
+            return Ok(());
+        }
+        if !io::stdin().is_terminal() {
+            return Err(Error::invalid(
+                format!("this would {action}"),
+                "Pass `--yes` to go ahead.",
+            )
+            .into());
+        }
+        write!(io::stderr(), "This will {}. Go ahead? [y/N] ", words::line(action))?;
+        let mut answer = String::new();
+        io::stdin().read_line(&mut answer)?;
+        if matches!(&*answer.trim().to_lowercase(), "y" | "yes") {
+            return Ok(());
+        }
+        self.say("Nothing was changed.")?;
+        Err(Exit::Failed)
+    }
+}
+
+/// Whether a person is typing and reading, and not a script that a person started.
+pub fn is_person() -> bool {
+    io::stdin().is_terminal() && io::stdout().is_terminal()
+}
+
+/// A person's `undo` must not take back what their agents did, nor the other way round.
+fn default_identity() -> Text {
+    let user =
+        std::env::var("USER").ok().filter(|user| !user.is_empty()).unwrap_or_else(|| "user".into());
+    if io::stdin().is_terminal() { user.into() } else { format!("{user}/script").into() }
+}
+
+/// The text of a file, or of standard input for `-`.
+pub fn read_text(path: &Path) -> Result<String> {
+    let text =
+        if path == "-" { io::read_to_string(io::stdin()) } else { std::fs::read_to_string(path) };
+    let text = text.map_err(|error| {
+        Error::invalid(
+            format!("cannot read {}: {error}", path.display()),
+            "Name a text file in UTF-8.",
+        )
+    })?;
+    Ok(text.trim_start_matches('\u{feff}').into())
+}
+
+pub fn read_json<T: serde::de::DeserializeOwned>(path: &Path, hint: &str) -> Result<T> {
+    let parsed = serde_json::from_str(&read_text(path)?);
+    Ok(parsed.map_err(|error| Error::invalid(format!("{}: {error}", path.display()), hint))?)
+}

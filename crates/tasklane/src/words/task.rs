@@ -1,0 +1,95 @@
+//! One task, in a word and in full.
+
+use anstyle::Style;
+use itertools::Itertools;
+use tasklane_core::Text;
+use tasklane_core::model::{PastAttempt, Status};
+use tasklane_core::protocol::{Edited, TaskView};
+
+use super::{BAD, BUSY, FAINT, GOOD, NEEDY, PLAIN, STRONG, block, line, name, some};
+
+const LABEL_WIDTH: usize = 14;
+
+/// Where the task stands, and the detail of that: who has it, what it waits for, why it is held.
+pub fn standing(task: &TaskView) -> (Style, &'static str, String) {
+    let (style, word) = match task.state.status {
+        Status::Pending if task.ready => (PLAIN, "○ ready"),
+        Status::Pending if task.spec.group => (FAINT, "· group"),
+        Status::Pending => (FAINT, "· waiting"),
+        Status::AwaitingApproval => (NEEDY, "? to approve"),
+        Status::InProgress => (BUSY, "● in progress"),
+        Status::OnHold => (NEEDY, "! on hold"),
+        Status::Completed => (GOOD, "✓ completed"),
+        Status::Abandoned => (FAINT, "× dropped"),
+        Status::Rejected => (BAD, "× rejected"),
+    };
+    let blockers: Vec<Text> = task.blocked_by.iter().map(|blocker| blocker.id.clone()).collect();
+    let detail =
+        match (task.state.owner.as_ref().or(task.state.hold_reason.as_ref()), &task.spec.role) {
+            (Some(detail), _) => line(detail),
+            _ if task.more_blockers => format!("after {} and many more", some(&blockers[..3])),
+            _ if !blockers.is_empty() => format!("after {}", some(&blockers)),
+            (_, Some(role)) if task.ready => format!("for the role {}", line(role)),
+            _ => String::new(),
+        };
+    (style, word, detail)
+}
+
+/// "T3 is on hold: failed 3 times".
+pub fn new_status(edited: &Edited) -> String {
+    let Some(task) = &edited.task else { return String::new() };
+    let (id, status) = (&task.spec.id, task.state.status);
+    match standing(task).2 {
+        _ if task.ready => format!("{id} is ready"),
+        detail if detail.is_empty() => format!("{id} is {status}"),
+        detail => format!("{id} is {status} ({detail})"),
+    }
+}
+
+/// Every field that is set, then the caller's own.
+pub fn details(task: &TaskView, attempts: &[PastAttempt], more: Vec<(&str, String)>) -> String {
+    let (spec, (style, word, detail)) = (&task.spec, standing(task));
+    let optional = |text: &Option<Text>| text.as_deref().unwrap_or_default().to_owned();
+    let bullets = |entries: &[Text]| entries.iter().map(|entry| format!("- {entry}")).join("\n");
+    let approval = if task.state.approved { "given" } else { "needed" };
+    let fields = [
+        ("Description", optional(&spec.description)),
+        (
+            "Steps",
+            spec.steps.iter().zip(1..).map(|(step, number)| format!("{number}. {step}")).join("\n"),
+        ),
+        ("Criteria", bullets(&spec.acceptance_criteria)),
+        ("Active form", optional(&spec.active_form)),
+        ("Phase", optional(&spec.phase)),
+        ("Parent", optional(&spec.parent)),
+        ("Depends on", spec.depends_on.join(", ")),
+        ("Reviews", optional(&spec.reviews)),
+        ("Priority", if spec.priority == 0 { String::new() } else { spec.priority.to_string() }),
+        ("Role", optional(&spec.role)),
+        ("Labels", spec.labels.join(", ")),
+        ("Paths", spec.paths.join("\n")),
+        ("Resources", spec.resources.join(", ")),
+        ("Tools", spec.allowed_tools.join(", ")),
+        ("Approval", if spec.needs_approval { approval.into() } else { String::new() }),
+        ("Notes", optional(&spec.notes)),
+        ("Summary", optional(&spec.summary)),
+        ("Evidence", bullets(&spec.evidence)),
+        ("Session", optional(&spec.session)),
+        ("Source", optional(&spec.source)),
+        ("Metadata", spec.metadata.iter().map(|(key, value)| format!("{key}: {value}")).join("\n")),
+        ("Attempts", attempts.iter().map(past_attempt).join("\n")),
+    ];
+    let labelled =
+        |label: &str, value: String| format!("{FAINT}{label:LABEL_WIDTH$}{FAINT:#}{value}");
+    let status = labelled("Status", format!("{style}{word}{style:#}  {detail}").trim_end().into());
+    let fields = fields.into_iter().chain(more).filter(|(_, value)| !value.is_empty());
+    let fields = fields.map(|(label, value)| labelled(label, block(&value, LABEL_WIDTH)));
+    let heading = format!("{STRONG}{}{STRONG:#}  {}", spec.id, line(&spec.title));
+    [heading, status].into_iter().chain(fields).join("\n")
+}
+
+fn past_attempt(past: &PastAttempt) -> String {
+    let agent = past.agent.as_ref().map(|agent| format!(" ({agent})")).unwrap_or_default();
+    let reason = past.reason.as_ref().map(|reason| format!(": {reason}")).unwrap_or_default();
+    format!("{}{agent} {}{reason}", past.attempt, name(past.outcome))
+}

@@ -1,0 +1,197 @@
+//! Workers and daemons that die.
+
+use std::os::fd::OwnedFd;
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use rustix::process::Signal;
+use serde_json::{Value, json};
+
+use crate::support::{Client, Home, Process, running, signal, wait_until};
+
+#[test]
+fn a_killed_workers_task_goes_to_a_waiting_one_and_its_run_can_change_nothing() {
+    for by_connection in [true, false] {
+        let home = Home::serving();
+        let (mut heir, mut doomed) =
+            (home.connect(), if by_connection { home.worker("doomed") } else { home.connect() });
+        heir.add(&["a"]);
+        let socket = OwnedFd::from(doomed.reader.get_ref().try_clone().unwrap());
+        let worker = Process(home.program("sleep").arg("600").stdin(socket).spawn().unwrap());
+        let pid = (!by_connection).then(|| worker.0.id());
+        let lost = doomed.ok("task.claim", json!({ "agent": "doomed", "pid": pid }));
+        drop(doomed);
+
+        let waiting = heir.start_waiting("heir");
+        assert_eq!(heir.task("T1")["owner"], "doomed");
+        // Not reaped: a zombie is dead enough.
+        signal(worker.0.id(), Signal::KILL);
+        assert_eq!(heir.reply(waiting)["result"]["previous_attempts"][0]["outcome"], "interrupted");
+
+        let before = heir.ok("task.get", json!({ "task": "T1" }));
+        for method in [
+            "task.complete",
+            "task.fail",
+            "task.release",
+            "task.hold",
+            "task.drop",
+            "task.update",
+            "run.heartbeat",
+        ] {
+            assert_eq!(
+                heir.refused(method, json!({ "task": "T1", "run": lost["run"] })),
+                "stale_run"
+            );
+        }
+        assert_eq!(heir.ok("agent.lifecycle", running(&lost))["applied"], false);
+        assert_eq!(heir.ok("task.get", json!({ "task": "T1" })), before);
+    }
+}
+
+#[test]
+fn a_living_worker_keeps_its_task_through_a_restart_and_a_dead_ones_is_released() {
+    let mut home = Home::serving();
+    home.connect().add(&["connected", "disconnected", "living process", "dead process"]);
+    let (mut alive, mut dead) = (home.worker("alive"), home.worker("dead"));
+    let claimed = alive.ok("task.claim", json!({}));
+    dead.ok("task.claim", json!({}));
+    let [living, dying] =
+        [(); 2].map(|()| Process(home.program("sleep").arg("600").spawn().unwrap()));
+    [&living, &dying].iter().for_each(|process| {
+        drop(home.connect().ok("task.claim", json!({ "agent": "script", "pid": process.0.id() })))
+    });
+    home.kill();
+    drop(dying);
+
+    home.start("1h");
+    let mut alive = home.worker("alive");
+    assert_eq!(alive.ok("agent.lifecycle", running(&claimed))["applied"], true);
+    wait_until("the dead process is noticed", || alive.task("T4")["status"] == "pending");
+    assert_eq!(["T1", "T2", "T3"].map(|id| alive.task(id)["status"].take()), ["in_progress"; 3]);
+    alive.ok("task.complete", json!({ "task": "T1", "run": claimed["run"] }));
+
+    home.restart("50ms");
+    let heir = home.connect().ok("task.claim", json!({ "agent": "heir", "task": "T4" }));
+    assert_eq!(heir["previous_attempts"][0]["outcome"], "interrupted");
+    let heir = home.connect().ok("task.claim", json!({ "agent": "heir", "wait_ms": 600_000 }));
+    assert_eq!(
+        [&heir["task"]["id"], &heir["previous_attempts"][0]["outcome"]],
+        ["T2", "recovered"]
+    );
+    assert_eq!(home.connect().task("T3")["status"], "in_progress");
+}
+
+#[test]
+fn recovery_on_demand_asks_connected_workers() {
+    let home = Home::serving();
+    let mut asker = home.connect();
+    asker.add(&["a"]);
+    let mut worker = home.worker("w");
+    let claimed = worker.ok("task.claim", json!({}));
+    let request = asker.send("list.recover", json!({ "agent": "main" }));
+    assert_eq!(worker.notification()["params"]["version"], 2);
+    worker.ok("agent.lifecycle", running(&claimed));
+    assert_eq!(asker.reply(request)["result"]["released"], json!([]));
+    assert_eq!(
+        asker.ok("list.recover", json!({ "agent": "main", "grace_ms": 10 }))["released"],
+        json!(["T1"])
+    );
+}
+
+#[test]
+fn a_lease_runs_out() {
+    let home = Home::serving();
+    let mut client = home.connect();
+    client.add(&["a"]);
+    client.ok("task.claim", json!({ "agent": "w", "lease_ms": 20 }));
+    let heir = client.ok("task.claim", json!({ "agent": "heir", "wait_ms": 600_000 }));
+    assert_eq!(heir["previous_attempts"][0]["reason"], "its lease ran out");
+}
+
+/// Adds, claims and completes its own tasks, repeating each request until it is answered.
+struct Stubborn<'a> {
+    socket: &'a std::path::Path,
+    client: Option<Client>,
+}
+
+impl Stubborn<'_> {
+    fn call(&mut self, method: &str, params: Value) -> Value {
+        loop {
+            match self.client.as_mut().and_then(|client| client.call(method, params.clone())) {
+                Some(reply) => {
+                    return reply
+                        .get("result")
+                        .unwrap_or_else(|| panic!("{params}: {reply}"))
+                        .clone();
+                }
+                None => wait_until("the daemon is back", || {
+                    self.client = Client::connect(self.socket).ok();
+                    self.client.is_some()
+                }),
+            }
+        }
+    }
+}
+
+#[test]
+fn h10_h12_fifty_kills_under_load_lose_no_acknowledged_change_and_repeat_none() {
+    let mut home = Home::serving();
+    let (socket, stop, done) = (home.socket(), AtomicBool::new(false), Mutex::new(Vec::new()));
+    let work = |worker: usize| {
+        let mut stubborn = Stubborn { socket: &socket, client: None };
+        for round in (0..).take_while(|_| !stop.load(Ordering::Relaxed)) {
+            let title = format!("{worker}/{round}");
+            // Enough text that some kills fall in the middle of a snapshot.
+            let task = json!({ "title": title, "description": title.repeat(500) });
+            let id = stubborn.call("task.add", json!({ "key": title, "tasks": [task] }))["ids"][0]
+                .take();
+            let run = stubborn
+                .call("task.claim", json!({ "key": title, "agent": "w", "task": id }))["run"]
+                .take();
+            stubborn.call("task.complete", json!({ "task": id, "run": run, "summary": title }));
+            done.lock().unwrap().push((id, title));
+        }
+    };
+    std::thread::scope(|scope| {
+        let workers: Vec<_> = (0..8).map(|worker| scope.spawn(move || work(worker))).collect();
+        for kill in 0..50 {
+            let goal = done.lock().unwrap().len() + 1 + kill % 13;
+            wait_until("there is progress", || {
+                done.lock().unwrap().len() >= goal || workers.iter().any(|w| w.is_finished())
+            });
+            home.restart("1h");
+        }
+        stop.store(true, Ordering::Relaxed);
+    });
+
+    home.restart("1h");
+    let (mut client, done) = (home.connect(), done.into_inner().unwrap());
+    for (id, title) in &done {
+        let task = client.task(id.as_str().unwrap());
+        assert_eq!(
+            json!([task["status"], task["title"], task["summary"], task["attempt"]]),
+            json!(["completed", title, title, 1])
+        );
+    }
+    assert_eq!(client.ok("list.get", json!({}))["revision"], 3 * done.len());
+}
+
+#[test]
+fn a_commit_that_fails_is_an_error_and_service_goes_on() {
+    let mut home = Home::new();
+    let mut limited = home.program("sh");
+    limited.args(["-c", "trap '' XFSZ; ulimit -f 4000; exec tasklane serve"]);
+    home.start_with(limited);
+    let mut worker = home.worker("w");
+    worker.add(&["kept"]);
+    let claimed = worker.ok("task.claim", json!({}));
+
+    let noise = || std::iter::repeat_with(fastrand::alphanumeric).take(60_000).collect::<String>();
+    let tasks: Value =
+        (0..100).map(|_| json!({ "title": "Too much", "description": noise() })).collect();
+    assert_eq!(worker.refused("task.add", json!({ "tasks": tasks })), "storage");
+    assert_eq!(worker.notification()["method"], "status_request");
+    worker.ok("task.complete", json!({ "task": "T1", "run": claimed["run"] }));
+    let list = worker.ok("task.list", json!({}));
+    assert_eq!((list["tasks"].as_array().unwrap().len(), &list["revision"]), (1, &json!(3)));
+}

@@ -1,0 +1,102 @@
+//! Starting and stopping the daemon, and which list a directory gets.
+
+use std::os::unix::fs::PermissionsExt;
+use std::process::Stdio;
+
+use rustix::process::Signal;
+use serde_json::json;
+
+use crate::support::{Home, Process, Ran, signal, wait_until};
+
+#[test]
+fn h13_commands_that_race_from_cold_share_one_private_daemon() {
+    let home = Home::new();
+    let mut ids: Vec<String> = std::thread::scope(|scope| {
+        let racers: Vec<_> = (0..9).map(|_| scope.spawn(|| home.ok("add Task"))).collect();
+        racers.into_iter().map(|racer| racer.join().unwrap()).collect()
+    });
+    ids.sort();
+    assert_eq!(ids.concat(), (1..=9).map(|number| format!("T{number}\n")).collect::<String>());
+    let mode = |name| home.path(name).metadata().unwrap().permissions().mode() & 0o777;
+    assert_eq!([mode("state"), mode("state/tasklane.sock")], [0o700, 0o600]);
+    home.run("serve").ends(1, "already running");
+
+    signal(home.daemon_pid().unwrap(), Signal::KILL);
+    assert_eq!(home.ok("add 'After a stale socket'"), "T10\n");
+    home.run("stop").ends(0, "Stopped");
+    assert_eq!((home.daemon_pid(), home.socket().exists()), (None, false));
+    home.run("stop").ends(0, "not running");
+}
+
+#[test]
+fn stopping_tells_clients_first_and_interrupts_nothing() {
+    let mut home = Home::serving();
+    let mut worker = home.worker("w");
+    worker.add(&["a"]);
+    let claimed = worker.ok("task.claim", json!({}));
+    signal(home.daemon_pid().unwrap(), Signal::TERM);
+    assert_eq!(worker.next(|_| true).unwrap()["method"], "stopping");
+    drop(worker);
+    wait_until("the daemon exits", || home.daemon_pid().is_none());
+    home.start("1h");
+    home.connect().ok("task.complete", json!({ "task": "T1", "run": claimed["run"] }));
+}
+
+#[test]
+fn watch_resumes_after_a_stop_without_starting_the_daemon_itself() {
+    let mut home = Home::serving();
+    let output = std::fs::File::create(home.path("events")).unwrap();
+    let _watch = Process(
+        home.command(&["watch", "--since", "0", "--json"])
+            .stdout(output)
+            .stderr(Stdio::null())
+            .spawn()
+            .unwrap(),
+    );
+    home.ok("add Before");
+    wait_until("the first event", || home.read("events").lines().count() == 1);
+    home.ok("stop");
+    home.start("1h");
+    home.ok("add After");
+    wait_until("the second event", || home.read("events").contains(r#""revision":2"#));
+    assert_eq!(
+        (home.read("events").lines().count(), home.path("state/daemon.log").exists()),
+        (2, false)
+    );
+}
+
+#[test]
+fn a_daemon_that_cannot_start_says_why_and_leaves_the_file_alone() {
+    for content in ["", "not a database"] {
+        let home = Home::new();
+        std::fs::create_dir(home.path("state")).unwrap();
+        home.write("state/tasklane.redb", content);
+        home.run("list").ends(5, "tasklane.redb");
+        assert_eq!(home.read("state/tasklane.redb"), content);
+    }
+}
+
+#[test]
+fn a_home_too_deep_for_a_socket_address_works() {
+    let home = Home::new();
+    let deep = home.path(&"deep/".repeat(40));
+    let run = |arguments: &[&str]| Ran::of(home.command(arguments).env("TASKLANE_HOME", &deep));
+    let (added, stopped) = (run(&["add", "Task"]), run(&["stop"]));
+    added.ends(0, "T1");
+    stopped.ends(0, "Stopped");
+}
+
+#[test]
+fn worktrees_share_a_list_and_repositories_never_do() {
+    let home = Home::serving();
+    let script = "
+        unset TASKLANE_LIST
+        for repository in one/app two/app; do
+            git init -q $repository
+            git -C $repository -c user.name=Test -c user.email=test@example.com commit -q --allow-empty -m First
+        done
+        git -C one/app worktree add -q ../../tree
+        mkdir one/app/src; ln -s one/app link
+        for directory in one/app one/app/src tree link two/app; do (cd $directory; tasklane add Task); done";
+    assert_eq!(home.shell(script).ok(), "T1\nT2\nT3\nT4\nT1\n");
+}
