@@ -65,9 +65,13 @@ pub struct Checkpoint {
 }
 
 impl Checkpoint {
-    /// Whether replaying the journal since this checkpoint costs more than loading a new one would.
-    pub fn is_outgrown_by(&self, journal_bytes: u64) -> bool {
-        journal_bytes > self.snapshot_bytes.max(limits::SNAPSHOT_JOURNAL_BYTES_MIN)
+    /// Whether replaying from here costs several times what loading a new snapshot would. A journal
+    /// that has mostly added tasks does not: it is as good as a snapshot.
+    pub fn is_outgrown_by(&self, journal_bytes: u64, tasks: usize) -> bool {
+        const TASK_BYTES: u64 = 300;
+        let new_snapshot = self.snapshot_bytes.max(tasks as u64 * TASK_BYTES);
+        journal_bytes > limits::SNAPSHOT_JOURNAL_BYTES_MIN
+            && self.snapshot_bytes + journal_bytes > 3 * new_snapshot
     }
 }
 

@@ -58,7 +58,7 @@ impl Driver {
                 drop(asker.send(self.engine.list().identify(&name)))
             }
             Message::Mail(Mail::Pin(asker)) => self.pin(asker),
-            Message::Mail(Mail::Borrow(asker)) => self.lend(asker).await?,
+            Message::Mail(Mail::Borrow(asker)) => Box::pin(self.lend(asker)).await?,
             Message::Exited(process) => self.engine.handle(Input::Exited(process)),
             Message::Alarm(_) => self.engine.handle(Input::Tick),
         }

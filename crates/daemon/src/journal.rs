@@ -59,7 +59,7 @@ impl Journal {
                 let rest = revision.changes.split_off(BULK_CHANGES);
                 let tasks = rest.iter().filter_map(Change::task).count();
                 let place = (self.list, revision.revision, ChunkKind::Revision);
-                let (chunks, size) = store_chunks(&self.session, place, rest).await?;
+                let (chunks, size) = Box::pin(store_chunks(&self.session, place, rest)).await?;
                 revision.overflow = Overflow { chunks, tasks };
                 self.bytes += size;
             }
@@ -76,7 +76,10 @@ impl Journal {
             self.checkpoints.extend(snapshot.await.ok().and_then(Result::ok));
             self.trim(list);
         }
-        let is_due = self.checkpoints.last().is_some_and(|last| last.is_outgrown_by(self.bytes));
+        let is_due = self
+            .checkpoints
+            .last()
+            .is_some_and(|last| last.is_outgrown_by(self.bytes, list.task_count()));
         if !is_due || self.snapshot.is_some() {
             return;
         }

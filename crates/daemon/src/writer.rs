@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::mpsc::{Receiver, Sender, channel};
 use std::thread::JoinHandle;
+use std::time::{Duration, Instant};
 
 use ractor::ActorRef;
 use tasklane_core::{Error, ErrorKind, Result};
@@ -19,10 +20,12 @@ use crate::unanswered;
 pub struct Job {
     pub writes: Vec<Write>,
     pub deliveries: Vec<Delivery>,
-    /// A list's committed revision, and what it will then be.
-    pub progress: Option<(Arc<watch::Sender<u64>>, u64)>,
+    pub progress: Option<Progress>,
     pub then: Option<Box<dyn FnOnce(Result<()>) + Send>>,
 }
+
+/// A list's committed revision, and what it will then be.
+type Progress = (Arc<watch::Sender<u64>>, u64);
 
 pub struct Writer {
     /// `None` ends the thread.
@@ -100,7 +103,7 @@ fn commit_all(
     let mut failure = Ok(());
     let mut jobs = Vec::new();
     let mut is_last = false;
-    while !is_last && let Ok(first) = queue.recv() {
+    while !is_last && let Some(first) = receive(queue) {
         for queued in [first].into_iter().chain(queue.try_iter()) {
             match queued {
                 Some((begun, job)) if begun == epoch.load(Ordering::SeqCst) => jobs.push(job),
@@ -115,8 +118,31 @@ fn commit_all(
             epoch.fetch_add(1, Ordering::SeqCst);
             _ = supervisor.cast(Order::RestartAll);
         }
-        jobs.drain(..).for_each(|job| job.finish(&result));
+        let mut done = jobs.drain(..).peekable();
+        while let Some(mut job) = done.next() {
+            // Watchers need to be woken only for a list's last revision.
+            let is_same_list = |(committed, _): &mut Progress| {
+                let next = done.peek().and_then(|next| next.progress.as_ref());
+                next.is_some_and(|(other, _)| Arc::ptr_eq(committed, other))
+            };
+            job.progress.take_if(is_same_list);
+            job.finish(&result);
+        }
     }
+}
+
+/// A worker that has just been answered is about to ask again, and waking this thread for that
+/// would take longer than looking out for it.
+fn receive<T>(queue: &Receiver<T>) -> Option<T> {
+    const LOOKOUT: Duration = Duration::from_micros(200);
+    let began = Instant::now();
+    while began.elapsed() < LOOKOUT {
+        match queue.try_recv() {
+            Ok(queued) => return Some(queued),
+            Err(_) => std::thread::yield_now(),
+        }
+    }
+    queue.recv().ok()
 }
 
 fn commit(store: &Store, jobs: &mut [Job]) -> Result<()> {

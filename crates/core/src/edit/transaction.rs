@@ -184,11 +184,7 @@ impl<'a> Transaction<'a> {
                 record.completed.push(id.clone());
             }
             record.changes.push(match before {
-                Some(before)
-                    if Arc::ptr_eq(&before.spec, &task.spec) || before.spec == task.spec =>
-                {
-                    Change::State(id, task.state.clone())
-                }
+                Some(before) if before.spec == task.spec => Change::State(id, task.state.clone()),
                 _ => Change::Task(task.clone()),
             });
         }

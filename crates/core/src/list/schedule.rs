@@ -113,7 +113,8 @@ impl Schedule {
 
     /// What keeps a ready task from starting, if anything does.
     pub fn obstacle(&self, key: Key, awaited: &Awaited) -> Option<Obstacle> {
-        let Entry { rank, spec, .. } = self.entry(key);
+        let Entry { rank, spec, .. } =
+            Some(self.entry(key)).filter(|entry| Lock::is_needed_by(&entry.spec))?;
         let awaited_by = awaited.get(&key).map_or(&[][..], Vec::as_slice);
         Lock::checked_by(spec).into_iter().find_map(|lock| {
             Some(Obstacle { holder: self.holder(&lock, *rank, awaited_by)?, lock })
@@ -219,7 +220,11 @@ impl Schedule {
 impl Entry {
     fn locks(&self) -> Vec<Lock> {
         let reserves = self.standing == Standing::Running || self.passed_over;
-        if reserves { Lock::taken_by(&self.spec) } else { Vec::new() }
+        if reserves && Lock::is_needed_by(&self.spec) {
+            Lock::taken_by(&self.spec)
+        } else {
+            Vec::new()
+        }
     }
 
     fn routes(&self) -> impl Iterator<Item = Route> {

@@ -9,7 +9,7 @@ const OWN_DIGITS: usize = 20;
 
 /// At least one of `claimant` and `delegate` is present: with its last run, an attempt ends.
 #[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Runs {
     pub claimant: Option<Run>,
     pub delegate: Option<Run>,
@@ -23,7 +23,7 @@ pub struct Runs {
     pub receipt: Option<u64>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Run {
     pub id: Text,
     pub agent: Text,
@@ -54,7 +54,7 @@ pub enum RunStatus {
 
 /// What a run lives by. The loss of any one interrupts it.
 #[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Signals {
     pub connection: bool,
     pub process: Option<Process>,

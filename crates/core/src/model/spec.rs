@@ -8,7 +8,7 @@ use crate::error::Problems;
 use crate::{Error, Result, Text, excerpt, is_default, limits};
 
 #[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Spec {
     /// Left empty in a new task, the list chooses one.

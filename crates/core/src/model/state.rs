@@ -9,7 +9,7 @@ use super::Runs;
 use crate::{Text, Time, excerpt, is_default};
 
 #[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct State {
     #[serde_with(skip_apply)]
     pub status: Status,
@@ -52,7 +52,7 @@ impl State {
 
 /// An attempt that did not finish the task, as the next claimant is told of it.
 #[serde_with::apply(Option => #[serde(default, skip_serializing_if = "is_default")])]
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct PastAttempt {
     pub attempt: u32,
     pub agent: Option<Text>,
