@@ -24,9 +24,8 @@ fn start(home: &Home, script: &str) -> Process {
 #[test]
 fn the_example_plan_is_drained_in_order_once_and_can_be_started_over() {
     let home = Home::new();
-    let run = || {
-        Ran::of(&mut home.command(&[
-            "run",
+    let run = |options: &[&str]| {
+        Ran::of(home.command(&["run"]).args(options).args([
             "--plan",
             EXAMPLE,
             "-j",
@@ -37,7 +36,7 @@ fn the_example_plan_is_drained_in_order_once_and_can_be_started_over() {
             "echo $TASKLANE_TASK >> order",
         ]))
     };
-    run().ends(0, "12 of 12 completed");
+    run(&[]).ends(0, "12 of 12 completed");
     let (order, tasks) = (home.read("order"), home.json("list")["tasks"].take());
     let place = |id: &serde_json::Value| order.lines().position(|line| *id == line).unwrap();
     for task in tasks.as_array().unwrap() {
@@ -51,11 +50,10 @@ fn the_example_plan_is_drained_in_order_once_and_can_be_started_over() {
     }
     assert_eq!((order.lines().count(), place(&tasks[11]["id"])), (12, 11));
 
-    let again = run().ok();
+    let again = run(&[]).ok();
     let advice = again.split('`').nth(1).unwrap();
     assert!(again.contains("The plan is done") && home.read("order") == order, "{again}");
-    home.shell(advice).ok();
-    run().ends(0, "12 of 12 completed");
+    run(&[advice]).ends(0, "12 of 12 completed");
     assert_eq!(home.read("order").lines().count(), 24);
 }
 

@@ -13,7 +13,7 @@ mod wire;
 pub use connection::Connection;
 pub use launch::{report_start, stop};
 pub use paths::{Paths, SocketAddress};
-pub use project::project_list;
+pub use project::{project_list, project_root};
 pub use session::Session;
 pub use wire::decode;
 

@@ -22,6 +22,11 @@ pub fn project_list(directory: &Path) -> Text {
     format!("{name}-{hash:010x}").trim_start_matches('-').into()
 }
 
+/// The top of the worktree that a directory is in, or else the directory itself.
+pub fn project_root(directory: &Path) -> &Path {
+    directory.ancestors().find(|above| above.join(".git").exists()).unwrap_or(directory)
+}
+
 fn common_git_directory(directory: &Path) -> Option<PathBuf> {
     let dot_git = directory.join(".git");
     if dot_git.metadata().ok()?.is_dir() {

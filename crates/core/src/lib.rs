@@ -11,12 +11,14 @@ pub mod limits;
 mod list;
 pub mod model;
 pub mod protocol;
+mod text;
 mod time;
 
 pub use edit::Rewind;
 pub use engine::{Caller, ConnectionId, Effect, Engine, Host, Input, Output};
 pub use error::{Error, ErrorKind, Result};
 pub use list::{List, page_limit};
+pub use text::{excerpt, fingerprint, id_from};
 pub use time::{Now, Time};
 
 /// Short strings are held inline, which most ids, names and run ids are.
@@ -25,13 +27,4 @@ pub type Text = compact_str::CompactString;
 /// Records omit their defaults, on the wire and on disk.
 fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()
-}
-
-/// The first line of `text`, cut to at most `chars_max` characters.
-fn excerpt(text: &str, chars_max: usize) -> Text {
-    let line = text.lines().next().unwrap_or_default();
-    match line.chars().nth(chars_max) {
-        Some(_) => line.chars().take(chars_max - 1).chain(['…']).collect(),
-        None => line.into(),
-    }
 }

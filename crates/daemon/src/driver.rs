@@ -67,7 +67,7 @@ impl Driver {
 
     fn may_take_long(&self, input: &Input<Responder>) -> bool {
         match input {
-            Input::Rewind { .. } => true,
+            Input::Rewind { .. } | Input::Fork { .. } => true,
             Input::Edit { edit: Edit::Complete(complete), .. } if complete.phase.is_none() => false,
             Input::Query { query: Query::Get(_), .. } => false,
             Input::Edit { .. } | Input::Query { .. } => {

@@ -51,19 +51,19 @@ fn with_past<T>(
     });
 }
 
-/// Reads the past, and hands it to the actor of the list `to`.
+/// Reads a list's past, and hands it to that list's actor.
 fn rewind(
     daemon: &Arc<Daemon>,
     caller: Responder,
-    (from, to): (Text, Text),
+    name: Text,
     key: Option<Text>,
     read: impl FnOnce(Past) -> Result<Rewind, Fault> + Send + 'static,
 ) {
     let sender = daemon.clone();
-    with_past(daemon, caller, from, read, move |caller, rewind| {
+    with_past(daemon, caller, name.clone(), read, move |caller, rewind| {
         sender.lanes.send(
             &sender,
-            &to,
+            &name,
             Input::Rewind { caller, key, rewind: rewind.into() }.into(),
         );
     });
@@ -74,11 +74,30 @@ pub fn query(daemon: &Arc<Daemon>, caller: Responder, name: Text, query: Query, 
     with_past(daemon, caller, name, move |past| past.load(at), answer);
 }
 
-pub fn fork(daemon: &Arc<Daemon>, caller: Responder, name: Text, key: Option<Text>, fork: Fork) {
-    rewind(daemon, caller, (name, fork.to.clone()), key, move |past| {
-        check_list_name(&fork.to)?;
-        Ok(Rewind::Fork { source: past.load(fork.at.unwrap_or(past.head))? })
-    });
+pub fn fork(
+    daemon: &Arc<Daemon>,
+    caller: Responder,
+    name: Text,
+    key: Option<Text>,
+    Fork { to, at }: Fork,
+) {
+    if let Err(error) = check_list_name(&to) {
+        return caller.refuse(error);
+    }
+    let sender = daemon.clone();
+    with_past(
+        daemon,
+        caller,
+        name,
+        move |past| past.load(at.unwrap_or(past.head)),
+        move |caller, source| {
+            sender.lanes.send(
+                &sender,
+                &to,
+                Input::Fork { caller, key, source: source.into() }.into(),
+            );
+        },
+    );
 }
 
 pub fn restore(
@@ -88,14 +107,14 @@ pub fn restore(
     key: Option<Text>,
     restore: Restore,
 ) {
-    rewind(daemon, caller, (name.clone(), name), key, move |past| {
+    rewind(daemon, caller, name, key, move |past| {
         Ok(Rewind::Restore { past: past.load(restore.at)?, restore })
     });
 }
 
 pub fn undo(daemon: &Arc<Daemon>, caller: Responder, name: Text, key: Option<Text>, undo: Undo) {
     let agent = undo.agent.or_else(|| caller.hello().agent.clone());
-    rewind(daemon, caller, (name.clone(), name), key, move |past| {
+    rewind(daemon, caller, name, key, move |past| {
         let newest_first = past.reader.revisions(past.list, 1..=past.head)?.rev();
         Ok(match last_edit(agent.as_deref(), newest_first)? {
             Some(edit) => Rewind::Undo {

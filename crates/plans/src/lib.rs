@@ -1,17 +1,45 @@
-//! Plan files to tasks, and tasks to files. Nothing here does I/O.
+//! Other tools' files to tasks, and back. Nothing here does I/O.
+//!
+//! A reader turns a format into a [`Plan`] of items. `link` resolves what they say of each other,
+//! `order` adds what the file only implies, and [`merge`] fits the result to the list as it is.
 
-mod checklist;
 pub mod export;
+mod file;
+mod json;
+mod link;
+mod markdown;
+mod matching;
+mod merge;
+mod order;
+mod paths;
+mod plan;
+mod write_back;
 
-use tasklane_core::Text;
-use tasklane_core::model::Phase;
-use tasklane_core::protocol::NewTask;
+use tasklane_core::{Error, Result};
 
-pub use checklist::read;
+pub use file::File;
+pub use matching::{is_same_plan, remembered_options};
+pub use merge::{Merged, Target, merge};
+pub use plan::{Format, Options, Order, Plan};
+pub use write_back::{Ticks, ticks};
 
-#[derive(Debug, Default)]
-pub struct Plan {
-    pub goal: Option<Text>,
-    pub phases: Vec<Phase>,
-    pub tasks: Vec<NewTask>,
+/// Reads a plan, whose format is recognised by its content unless the options name it. Only a
+/// directory of Claude Code's tasks is more than one file.
+pub fn read(files: &[File], options: &Options) -> Result<Plan> {
+    let is_json =
+        |file: &File| options.format.map_or_else(|| json::is_json(file.body()), Format::is_json);
+    let mut plan = match files {
+        [file] if !is_json(file) => markdown::read(file, options.format)?,
+        _ => json::read(files, options)?,
+    };
+    link::link(&mut plan, options);
+    if plan.items.is_empty() {
+        let name = files.first().map_or("the directory", |file| &file.name);
+        let skipped = plan.remarks.first().map(|remark| format!(" ({remark})")).unwrap_or_default();
+        let hint = "Write each task as `- [ ] Title`, `1. Title` or `## Task 1: Title`, outside code fences.";
+        return Err(Error::invalid(format!("{name} has no tasks{skipped}"), hint));
+    }
+    order::order(&mut plan, options.order)?;
+    plan.remarks.sort_by_key(|remark| remark.place.line);
+    Ok(plan)
 }

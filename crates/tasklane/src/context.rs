@@ -140,6 +140,11 @@ impl Context {
         }
     }
 
+    /// Every task of the list, with no `blocked_by`.
+    pub fn all_tasks(&mut self, at: Option<u64>) -> Result<Vec<TaskView>> {
+        Ok(self.find(Find { at, blockers: Some(0), ..Find::default() }, usize::MAX)?.0)
+    }
+
     /// Prints words for a person, unless the output is JSON.
     pub fn say(&self, text: &str) -> Result {
         if !self.json && !text.is_empty() {
@@ -187,16 +192,16 @@ fn default_identity() -> Text {
 pub fn read_text(path: &Path) -> Result<String> {
     let text =
         if path == "-" { io::read_to_string(io::stdin()) } else { std::fs::read_to_string(path) };
-    let text = text.map_err(|error| {
+    text.map_err(|error| {
         Error::invalid(
             format!("cannot read {}: {error}", path.display()),
             "Name a text file in UTF-8.",
         )
-    })?;
-    Ok(text.trim_start_matches('\u{feff}').into())
+        .into()
+    })
 }
 
 pub fn read_json<T: serde::de::DeserializeOwned>(path: &Path, hint: &str) -> Result<T> {
-    let parsed = serde_json::from_str(&read_text(path)?);
+    let parsed = serde_json::from_str(read_text(path)?.trim_start_matches('\u{feff}'));
     Ok(parsed.map_err(|error| Error::invalid(format!("{}: {error}", path.display()), hint))?)
 }

@@ -6,6 +6,7 @@ mod context;
 mod exit;
 mod held;
 mod options;
+mod source;
 mod words;
 
 use std::process::ExitCode;

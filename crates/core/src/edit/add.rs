@@ -44,7 +44,7 @@ impl Transaction<'_> {
     }
 
     pub(super) fn insert(&mut self, task: NewTask, position: u64) -> Result<Key> {
-        let NewTask { mut spec, depends_on, status, mut hold_reason, .. } = task;
+        let NewTask { mut spec, depends_on, status, mut hold_reason, approved, .. } = task;
         spec.depends_on = depends_on.unwrap_or_default();
         let place = excerpt(&spec.id, 40);
         let status = match status.unwrap_or_default() {
@@ -52,7 +52,7 @@ impl Transaction<'_> {
                 let hint = "Add it as pending, then claim it.";
                 return Err(Error::invalid("only a claim puts a task in progress", hint).at(place));
             }
-            Status::Pending if spec.needs_approval => Status::AwaitingApproval,
+            Status::Pending if spec.needs_approval && !approved => Status::AwaitingApproval,
             status => status,
         };
         spec.needs_approval |= status == Status::AwaitingApproval;
@@ -63,7 +63,8 @@ impl Transaction<'_> {
             status,
             hold_reason: hold_reason.filter(|_| is_stopped),
             attempt: self.list.last_attempt(&spec.id),
-            approved: spec.needs_approval && status == Status::Completed,
+            approved: spec.needs_approval
+                && (status == Status::Completed || approved && status != Status::AwaitingApproval),
             created_at: self.now(),
             position,
             ..State::default()

@@ -75,6 +75,10 @@ impl Transaction<'_> {
         let mut lifted = Vec::new();
         for (&key, before) in &self.tasks_before {
             let (Some(before), Some(now)) = (before, self.list.get(key)) else { continue };
+            // With no revision yet, it is another task under the id of one that was removed.
+            if now.state.revision == 0 {
+                continue;
+            }
             let id = &now.spec.id;
             if before.spec.needs_approval && !now.spec.needs_approval {
                 lifted.push(format!("{id} would no longer need approval"));

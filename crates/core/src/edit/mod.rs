@@ -67,9 +67,10 @@ impl Transaction<'_> {
     }
 
     /// Each edit sees the ones before it.
-    fn batch(&mut self, Batch { edits, expected_revision }: Batch) -> Result<()> {
+    fn batch(&mut self, Batch { edits, dry_run, expected_revision }: Batch) -> Result<()> {
         limits::check("the batch", edits.len(), limits::BATCH_EDITS, "edits")?;
         self.expect_list_revision(expected_revision)?;
+        (self.is_dry_run, self.wants_outlook) = (dry_run, dry_run);
         let mut problems = Problems::default();
         for (index, edit) in edits.into_iter().enumerate() {
             let result = match &edit {

@@ -22,6 +22,7 @@ impl Transaction<'_> {
         self.expect_list_revision(expected_revision)?;
         let authority = self.authority(run.as_ref(), force)?;
         self.may_lift_approval |= force;
+        self.wants_outlook = true;
         let is_of_plan = |key: &Key| source.is_none() || self.list[*key].spec.source == source;
         let (old, others): (Vec<Key>, Vec<Key>) = self.list.tasks().partition(is_of_plan);
         self.match_titles(&mut tasks, &old);

@@ -1,20 +1,14 @@
 //! Bringing an earlier state into a new revision: fork, restore and undo. No run comes back.
 
-use std::sync::Arc;
-
 use super::{Authority, Transaction};
 use crate::error::Problems;
 use crate::list::Key;
 use crate::model::{Action, Change, Revision, Settings, State, Status, Task};
 use crate::protocol::Restore;
-use crate::{Error, List, Result, Text};
+use crate::{Error, List, Result, Text, Time};
 
 /// A request, with the stored state that it needs.
 pub enum Rewind {
-    /// Makes this list a copy of another.
-    Fork {
-        source: List,
-    },
     Restore {
         past: List,
         restore: Restore,
@@ -32,7 +26,6 @@ impl Transaction<'_> {
     pub fn rewind(&mut self, rewind: &Rewind) -> Result<()> {
         self.list.check_not_archived()?;
         match rewind {
-            Rewind::Fork { source } => self.fork(source),
             Rewind::Restore { past, restore } => self.restore(past, restore),
             Rewind::Undo { before, edit } => self.undo(before, edit),
             Rewind::NothingToUndo => Err(Error::not_found(
@@ -40,32 +33,6 @@ impl Transaction<'_> {
                 "Edits are known by the `agent` that made them; `tasklane log` shows who did what.",
             )),
         }
-    }
-
-    fn fork(&mut self, source: &List) -> Result<()> {
-        if self.list.exists() {
-            return Err(Error::list_exists(self.list.name()));
-        }
-        source.check_exists()?;
-        self.makes_list = true;
-        self.record.action = Action::Forked;
-        self.record.reason =
-            Some(format!("from {} at revision {}", source.name(), source.revision()).into());
-        self.list.put_settings(Arc::new(Settings {
-            archived: false,
-            ..Settings::clone(source.settings())
-        }));
-        self.list.counters = source.counters;
-        for task in source.tasks().map(|key| &source[key]) {
-            let key = self.list.intern(&task.spec.id);
-            self.put(
-                key,
-                Some(Task { spec: task.spec.clone(), state: unclaimed(&task.state).into() }),
-            );
-        }
-        // The source was settled.
-        self.unsettled.clear();
-        Ok(())
     }
 
     fn restore(&mut self, past: &List, restore: &Restore) -> Result<()> {
@@ -206,6 +173,26 @@ impl Transaction<'_> {
         if here.filter(|&other| self.list[other].state.position == position).count() > 1 {
             self.place_after(key, position - 1);
         }
+    }
+}
+
+impl List {
+    /// Turns a list that was loaded for the purpose into the first revision of a new one, which
+    /// saves building its indexes a second time.
+    pub(crate) fn fork(&mut self, name: Text, at: Time, by: Option<Text>) -> Revision {
+        let reason = Some(format!("from {} at revision {}", self.name(), self.revision()).into());
+        for key in self.tasks().collect::<Vec<_>>() {
+            if self.status(key) == Status::InProgress {
+                let Task { spec, state } = self[key].clone();
+                self.put(key, Some(Task { spec, state: unclaimed(&state).into() }));
+            }
+            self.stamp(key, |state| {
+                (state.revision, state.prior_revision, state.completed_by) = (1, 0, None)
+            });
+        }
+        self.put_settings(Settings { archived: false, ..Settings::clone(self.settings()) }.into());
+        self.begin_anew(name, at);
+        Revision { by, action: Action::Forked, reason, ..self.snapshot() }
     }
 }
 

@@ -24,6 +24,8 @@ pub(crate) struct Transaction<'a> {
     /// Each live run that the command named, with its task, even if the command is then refused.
     pub speakers: Vec<(Text, Text)>,
     pub(super) makes_list: bool,
+    pub(super) is_dry_run: bool,
+    pub(super) wants_outlook: bool,
     /// The caller may take a task out from under an approval.
     pub(super) may_lift_approval: bool,
     /// Tasks put since the last `settle`, each with what it replaced.
@@ -45,6 +47,8 @@ impl<'a> Transaction<'a> {
             subject: None,
             speakers: Vec::new(),
             makes_list: false,
+            is_dry_run: false,
+            wants_outlook: false,
             may_lift_approval: false,
             unsettled: Vec::new(),
             woken: Vec::new(),
@@ -125,18 +129,31 @@ impl<'a> Transaction<'a> {
         }
         let value = value.expect("an error is a problem");
         self.gather_changes();
-        let Self { list, record, mut reply, subject, mut woken, tasks_before, .. } = self;
-        let changed = !record.changes.is_empty() || (self.makes_list && !list.exists());
-        list.advance(list.revision() + u64::from(changed), record.at);
+        let mut reply = self.finish_reply();
+        if self.is_dry_run {
+            self.roll_back();
+            return Ok((value, reply, None));
+        }
+        let changed = !self.record.changes.is_empty() || (self.makes_list && !self.list.exists());
+        reply.revision += u64::from(changed);
+        self.list.advance(reply.revision, self.record.at);
+        Ok((value, reply, changed.then_some(self.record)))
+    }
 
+    fn finish_reply(&mut self) -> Edited {
+        let outlook = self.wants_outlook.then(|| self.list.outlook());
+        let Self { list, woken, tasks_before, .. } = self;
         let is_new = |key: &Key| matches!(tasks_before.get(key), Some(None));
         woken.retain(|key| list.is_ready(*key) && !is_new(key));
-        list.sort_in_plan_order(&mut woken);
-        reply.unblocked = woken.into_iter().map(|key| list.id(key).clone()).collect();
-        reply.task = subject.map(|key| list.view(key).into());
-        reply.completed.clone_from(&record.completed);
-        reply.revision = list.revision();
-        Ok((value, reply, changed.then_some(record)))
+        list.sort_in_plan_order(woken);
+        Edited {
+            revision: list.revision(),
+            unblocked: woken.iter().map(|&key| list.id(key).clone()).collect(),
+            task: self.subject.map(|key| list.view(key).into()),
+            completed: self.record.completed.clone(),
+            outlook,
+            ..std::mem::take(&mut self.reply)
+        }
     }
 
     fn roll_back(self) {

@@ -2,13 +2,12 @@
 
 use std::time::Duration;
 
-use super::keys::fingerprint;
 use super::{Caller, Engine, Host, deadline, worker_connection};
 use crate::edit::Claimant;
 use crate::list::{Key, Shelf};
 use crate::model::{Run, RunStatus, Signals};
 use crate::protocol::{Claim, Claimed, Dependency, Edited, Outcome, Reply, RunMetadata};
-use crate::{Error, Result, Text, limits};
+use crate::{Error, Result, Text, fingerprint, limits};
 
 /// A claim that has been checked.
 pub(super) struct Wish {

@@ -1,16 +1,14 @@
 //! Idempotency keys: a request that changed something gets the same answer when it is repeated.
 
-use std::hash::Hasher;
 use std::sync::Arc;
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use twox_hash::XxHash64;
 
 use super::{Caller, Done, Engine, Host};
 use crate::edit::{Rewind, Transaction};
 use crate::model::{Answer, Change};
-use crate::{Error, Result, Text};
+use crate::{Error, Result, Text, fingerprint};
 
 /// A request's key, and what the request was.
 pub(super) struct Memo {
@@ -26,29 +24,10 @@ impl Memo {
     /// Leaves out what was loaded for the request, which differs once it has been carried out.
     pub fn of_rewind(key: Option<Text>, rewind: &Rewind) -> Option<Self> {
         match rewind {
-            Rewind::Fork { source } => Self::new(key, &("fork", source.name())),
             Rewind::Restore { restore, .. } => Self::new(key, &("restore", restore)),
             Rewind::Undo { .. } | Rewind::NothingToUndo => Self::new(key, &"undo"),
         }
     }
-}
-
-/// Fingerprints are stored, so this must give the same number in every release.
-pub(super) fn fingerprint(value: &impl Serialize) -> u64 {
-    struct Sink(XxHash64);
-    impl std::io::Write for Sink {
-        fn write(&mut self, bytes: &[u8]) -> std::io::Result<usize> {
-            self.0.write(bytes);
-            Ok(bytes.len())
-        }
-
-        fn flush(&mut self) -> std::io::Result<()> {
-            Ok(())
-        }
-    }
-    let mut sink = Sink(XxHash64::with_seed(0));
-    serde_json::to_writer(&mut sink, value).expect("requests are JSON");
-    sink.0.finish()
 }
 
 impl<C: Caller, H: Host> Engine<C, H> {

@@ -24,7 +24,7 @@ use self::steering::Deliveries;
 use crate::edit::{Rewind, Transaction};
 use crate::model::{Change, Message, Process, Revision};
 use crate::protocol::{Edit, Edited, Hello, Query, Reply, Work};
-use crate::{List, Now, Result, Text};
+use crate::{Error, List, Now, Result, Text};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct ConnectionId(pub u64);
@@ -51,11 +51,35 @@ pub trait Host {
 }
 
 pub enum Input<C> {
-    Edit { caller: C, key: Option<Text>, edit: Edit },
-    Work { caller: C, key: Option<Text>, work: Work },
-    Rewind { caller: C, key: Option<Text>, rewind: Box<Rewind> },
-    Query { caller: C, query: Query },
-    Cancel { connection: ConnectionId, id: Value },
+    Edit {
+        caller: C,
+        key: Option<Text>,
+        edit: Edit,
+    },
+    Work {
+        caller: C,
+        key: Option<Text>,
+        work: Work,
+    },
+    Rewind {
+        caller: C,
+        key: Option<Text>,
+        rewind: Box<Rewind>,
+    },
+    /// Makes this list a copy of another.
+    Fork {
+        caller: C,
+        key: Option<Text>,
+        source: Box<List>,
+    },
+    Query {
+        caller: C,
+        query: Query,
+    },
+    Cancel {
+        connection: ConnectionId,
+        id: Value,
+    },
     Closed(ConnectionId),
     Exited(Process),
     Tick,
@@ -67,6 +91,7 @@ impl<C> Input<C> {
             Self::Edit { caller, .. }
             | Self::Work { caller, .. }
             | Self::Rewind { caller, .. }
+            | Self::Fork { caller, .. }
             | Self::Query { caller, .. } => Some(caller),
             Self::Cancel { .. } | Self::Closed(_) | Self::Exited(_) | Self::Tick => None,
         }
@@ -177,6 +202,10 @@ impl<C: Caller, H: Host> Engine<C, H> {
                     self.edit_once(&caller, memo, |transaction| transaction.rewind(&rewind));
                 self.reply(caller, reply.map(|done| Reply::Edited(done.reply)));
             }
+            Input::Fork { caller, key, source } => {
+                let reply = self.fork(&caller, key, *source);
+                self.reply(caller, reply.map(Reply::Edited));
+            }
             Input::Query { caller, query } => {
                 let reply = self.list.query(&query).map(|reply| self.with_progress(reply));
                 self.reply(caller, reply);
@@ -217,6 +246,24 @@ impl<C: Caller, H: Host> Engine<C, H> {
             Work::TakeMessages(take) => self.take_messages(&caller, take).map(Reply::Messages),
         };
         self.reply(caller, reply);
+    }
+
+    fn fork(&mut self, caller: &C, key: Option<Text>, mut source: List) -> Result<Edited> {
+        let memo = Memo::new(key, &("fork", source.name()));
+        if let Some(forked) = self.recall(memo.as_ref())? {
+            return Ok(forked);
+        }
+        source.check_exists()?;
+        if self.list.exists() {
+            return Err(Error::list_exists(self.list.name()));
+        }
+        let revision =
+            source.fork(self.list.name().clone(), self.now.wall, caller.hello().agent.clone());
+        let forked = Edited { revision: revision.revision, ..Edited::default() };
+        self.list = source;
+        self.output.revisions.push(revision);
+        self.remember(memo, 0, &forked);
+        Ok(forked)
     }
 
     fn reply(&mut self, caller: C, reply: Result<Reply>) {

@@ -5,8 +5,10 @@ use itertools::Itertools;
 
 use super::graph::Vertex;
 use super::schedule::Awaited;
-use super::{Key, List, Obstacle};
+use super::{Key, List, Obstacle, Shelf, Slot};
 use crate::Text;
+use crate::model::Task;
+use crate::protocol::Outlook;
 
 impl List {
     /// The tasks that this one waits for, seen through any gates, and the ancestors that bar it.
@@ -50,6 +52,20 @@ impl List {
         let lineage = std::iter::successors(Some(key), |&key| self.parent(key));
         // In the middle of a command, parents may for now form a cycle.
         lineage.take(self.task_count()).any(|key| self[key].is_unapproved())
+    }
+
+    pub(crate) fn outlook(&mut self) -> Outlook {
+        let is_work = |task: &Task| task.state.status.is_open() && !task.spec.group;
+        let is_work = |slot: &Slot| slot.task.as_ref().is_some_and(is_work);
+        let slots = &self.slots;
+        let weight = |vertex| {
+            usize::from(matches!(vertex, Vertex::Task(key) if is_work(&slots[key.index()])))
+        };
+        Outlook {
+            longest_chain: self.graph.longest_wait(weight),
+            open: slots.values().filter(|slot| is_work(slot)).count(),
+            ready: self.shelf_len(Shelf::Ready),
+        }
     }
 
     pub(crate) fn is_at_capacity(&self) -> bool {

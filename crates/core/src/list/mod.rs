@@ -182,6 +182,12 @@ impl List {
         self.woken.clear();
     }
 
+    /// Keeps the tasks and settings, as revision 1 of a list with another name.
+    pub(crate) fn begin_anew(&mut self, name: Text, at: Time) {
+        (self.name, self.revision, self.updated_at) = (name, 1, at);
+        (self.messages, self.answers) = Default::default();
+    }
+
     /// Rebuilds the indexes once removed tasks and refused commands have left them mostly empty.
     /// Every `Key` is void afterwards.
     pub(crate) fn compact(&mut self) {

@@ -80,11 +80,15 @@ impl List {
     }
 
     pub(crate) fn view(&self, key: Key) -> TaskView {
+        self.view_naming(key, limits::NAMED_TASKS)
+    }
+
+    fn view_naming(&self, key: Key, blockers_max: usize) -> TaskView {
         let task = &self[key];
-        let room = if task.state.status.is_open() { limits::NAMED_TASKS + 1 } else { 0 };
+        let room = if task.state.status.is_open() { blockers_max + 1 } else { 0 };
         let mut blockers: Vec<Key> = self.blockers(key).take(room).collect();
-        let more_blockers = blockers.len() > limits::NAMED_TASKS;
-        blockers.truncate(limits::NAMED_TASKS);
+        let more_blockers = blockers.len() > blockers_max;
+        blockers.truncate(blockers_max);
         self.sort_in_plan_order(&mut blockers);
         TaskView {
             spec: task.spec.clone(),
@@ -121,7 +125,8 @@ impl List {
         let mut found = self.tasks_after(after, on_shelf).filter(|&key| matches(key)).peekable();
         let (mut tasks, mut bytes, mut last) = (Vec::new(), 0, after);
         while let Some(key) = found.next_if(|_| tasks.len() < limit && bytes < limits::PAGE_BYTES) {
-            let view = self.view(key);
+            let view =
+                self.view_naming(key, find.blockers.unwrap_or(usize::MAX).min(limits::NAMED_TASKS));
             bytes += view.text_bytes();
             last = self[key].state.position;
             tasks.push(view);

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use crate::error::Problems;
-use crate::{Error, Result, Text, excerpt, is_default, limits};
+use crate::{Error, Result, Text, excerpt, id_from, is_default, limits};
 
 #[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -41,6 +41,8 @@ pub struct Spec {
     pub session: Option<Text>,
     /// The plan that the task was imported from.
     pub source: Option<Text>,
+    /// What the importer needs in order to know the task again.
+    pub imported: Option<Text>,
     pub metadata: Map<String, Value>,
 }
 
@@ -60,6 +62,7 @@ impl Spec {
             ("`summary`", &mut self.summary, text),
             ("`session`", &mut self.session, text),
             ("`source`", &mut self.source, text),
+            ("`imported`", &mut self.imported, text),
             ("`parent`", &mut self.parent, text),
             ("`reviews`", &mut self.reviews, text),
             ("`phase`", &mut self.phase, name),
@@ -144,11 +147,9 @@ pub(crate) fn tidy_entries(what: &str, entries: &mut Vec<Text>, check: Check) ->
     limits::check(what, entries.iter().map(Text::len).sum(), limits::ENTRIES_BYTES, "bytes")
 }
 
-/// An id is safe to paste into a shell command, and cannot be taken for an option.
 fn check_id(id: &str) -> Result<()> {
     limits::check("the id", id.chars().count(), limits::NAME_CHARS, "characters")?;
-    let allowed = |c: char| c.is_alphanumeric() || "._-:/".contains(c);
-    if id.starts_with(char::is_alphanumeric) && id.chars().all(allowed) {
+    if id_from(id).is_some_and(|nearest| nearest == id) {
         return Ok(());
     }
     Err(Error::invalid(

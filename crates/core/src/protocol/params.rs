@@ -162,6 +162,8 @@ params! {
     pub struct Batch {
         #[serde_with(skip_apply)]
         pub edits: Vec<Edit>,
+        /// Answer as if the edits were made, and change nothing.
+        pub dry_run: bool,
         pub expected_revision: Option<u64>,
     }
 
@@ -202,6 +204,8 @@ params! {
         pub labels: Vec<Text>,
         /// Words that must all occur in the task, in any letter case.
         pub text: Option<Text>,
+        /// Name at most this many in each `blocked_by`.
+        pub blockers: Option<usize>,
         pub at: Option<u64>,
         pub limit: Option<usize>,
         pub cursor: Option<Text>,
@@ -346,6 +350,9 @@ pub struct NewTask {
     pub depends_on: Option<Vec<Text>>,
     pub status: Option<Status>,
     pub hold_reason: Option<Text>,
+    /// It `needs_approval`, and has had it elsewhere.
+    #[serde(skip_serializing_if = "is_default")]
+    pub approved: bool,
     /// Also add a review of this task, for this role.
     pub review: Option<Text>,
 }
@@ -356,6 +363,7 @@ impl Extras for NewTask {
             "depends_on" => self.depends_on = map.next_value()?,
             "status" => self.status = map.next_value()?,
             "hold_reason" => self.hold_reason = map.next_value()?,
+            "approved" => self.approved = map.next_value()?,
             "review" => self.review = map.next_value()?,
             _ => return Ok(false),
         }

@@ -114,6 +114,17 @@ replies! {
         pub undone: Option<u64>,
         pub messages: Vec<Arc<Message>>,
         pub next: Option<Box<Claimed>>,
+        /// After a plan is replaced, and in a dry run.
+        pub outlook: Option<Outlook>,
+    }
+
+    /// How much of a list's work can go on at once.
+    pub struct Outlook {
+        /// Groups aside.
+        pub open: usize,
+        pub ready: usize,
+        /// The most tasks that must still be done one after another.
+        pub longest_chain: usize,
     }
 
     pub struct Claimed {

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 use tasklane_core::history::{Checkpoint, new_floor};
-use tasklane_core::{ErrorKind, Input, Rewind, Time, limits};
+use tasklane_core::{ErrorKind, Input, Time, limits};
 
 use crate::sim::{PLAIN, Sim};
 use crate::{ok, refused};
@@ -13,9 +13,8 @@ fn h9_a_fork_is_its_own_list_without_the_claims() {
     sim.finish("a");
     let run = sim.claim("b");
     let mut fork = Sim::new();
-    let rewind = Rewind::Fork { source: sim.at(3) }.into();
     let caller = fork.ticket(PLAIN);
-    fork.input(Input::Rewind { caller, key: None, rewind });
+    fork.input(Input::Fork { caller, key: None, source: sim.at(3).into() });
     assert_eq!([fork.status("a"), fork.status("b")], ["completed", "pending"]);
     refused!(fork, StaleRun, "task.complete", { "task": "b", "run": run });
     assert_eq!(fork.add(json!([{ "title": "c" }]))["ids"], json!(["T3"]));

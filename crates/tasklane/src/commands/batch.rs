@@ -11,12 +11,18 @@ use crate::words;
 pub struct Args {
     /// A JSON array of edits, each a `method` and its `params`, or - for standard input
     file: PathBuf,
+    /// Only say whether they could be made
+    #[arg(long)]
+    dry_run: bool,
 }
 
-pub fn run(context: &mut Context, Args { file }: Args) -> Result {
+pub fn run(context: &mut Context, Args { file, dry_run }: Args) -> Result {
     let hint = r#"Write it as in [{"method": "task.hold", "params": {"task": "T1"}}]."#;
     let edits: Vec<Edit> = read_json(&file, hint)?;
     let count = words::count(edits.len(), "edit");
-    let batch = Batch { edits, expected_revision: None };
+    let batch = Batch { edits, dry_run, expected_revision: None };
+    if dry_run {
+        return context.read(&batch).and_then(|_| context.say(&format!("{count} could be made.")));
+    }
     context.edit(&batch, |edited| format!("Made {count}, at revision {}.", edited.revision)).map(drop)
 }

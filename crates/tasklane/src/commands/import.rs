@@ -1,32 +1,171 @@
-use std::path::{Path, PathBuf};
+use std::io::Write;
+use std::path::PathBuf;
+use std::str::FromStr;
 
-use tasklane_core::Error;
-use tasklane_core::protocol::{Find, Replace};
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use serde_json::json;
+use strum::VariantNames;
+use tasklane_client::{on, once_on};
+use tasklane_core::protocol::{Batch, Clear, Configure, Description, Edit, Fork, Outcome, TaskView};
+use tasklane_core::{Error, ErrorKind, Text, excerpt};
+use tasklane_plans::{Format, Merged, Options, Order, Plan, Target, is_same_plan, merge, remembered_options};
 
-use crate::context::{Context, read_text};
-use crate::exit::Result;
-use crate::words;
+use crate::exit::{Exit, Result};
+use crate::options::patch;
+use crate::source::Source;
+use crate::words::{self, Report};
+use crate::context::Context;
 
-/// Turn a Markdown checklist into tasks
+/// Turn a plan into tasks, or bring them up to date with it
+///
+/// It reads Markdown (checklists, spec-kit, Kiro, OpenSpec, "Task N:" headings, numbered lists) and
+/// the JSON of Task Master, beads, Claude Code, pi-todo, tinyagents, rpi and `tasklane export`.
 #[derive(clap::Args)]
 pub struct Args {
-    /// The plan
-    file: PathBuf,
+    /// A file, a tool's directory, or - for standard input
+    #[arg(required_unless_present = "text")]
+    file: Option<PathBuf>,
+    /// A plan in words, as in "update auth, then the API, then add tests"
+    #[arg(long, conflicts_with = "file")]
+    text: Option<String>,
+    #[command(flatten)]
+    intent: Intent,
 }
 
-pub fn run(context: &mut Context, Args { file }: Args) -> Result {
-    import(context, &file)
+#[derive(Default, clap::Args)]
+pub struct Intent {
+    /// Read it as this [default: recognised by its content]
+    #[arg(long, value_parser = one_of::<Format>())]
+    pub format: Option<Format>,
+    /// Of an order that is only implied, keep all, only the phases, or none [default: as last time, or safe]
+    #[arg(long, value_parser = one_of::<Order>())]
+    pub order: Option<Order>,
+    /// Keep optional tasks, instead of dropping them
+    #[arg(long)]
+    pub optional: bool,
+    /// Which of a Task Master file's lists [default: master]
+    #[arg(long)]
+    pub tag: Option<Text>,
+    /// Add it to the tasks that the list has from elsewhere
+    #[arg(long)]
+    pub append: bool,
+    /// Remove every task that the list has, first
+    #[arg(long, conflicts_with = "append")]
+    pub replace: bool,
+    /// End the attempts of tasks that are removed
+    #[arg(long)]
+    pub force: bool,
+    /// Say what would happen, and change nothing
+    #[arg(long)]
+    pub dry_run: bool,
 }
 
-pub fn import(context: &mut Context, file: &Path) -> Result {
-    let plan = tasklane_plans::read(&read_text(file)?)?;
-    let source = Some(file.canonicalize()?.to_string_lossy().into());
-    if context.describe(None)?.is_some_and(|list| list.counts.total() > 0)
-        && context.find(Find { source: source.clone(), ..Find::default() }, 1)?.0.is_empty()
-    {
-        return Err(Error::conflict("the list holds another plan", "Choose another list with `--list`.").into());
+fn one_of<T: VariantNames + FromStr<Err = strum::ParseError> + Clone + Send + Sync + 'static>() -> impl TypedValueParser<Value = T> {
+    PossibleValuesParser::new(T::VARIANTS).try_map(|name| name.parse())
+}
+
+pub fn run(context: &mut Context, Args { file, text, mut intent }: Args) -> Result {
+    intent.format = intent.format.or(text.is_some().then_some(Format::Text));
+    let source = match file {
+        Some(file) => Source::path(context, &file)?,
+        None => Source::text("text", text.unwrap_or_default()),
+    };
+    let report = import(context, &source, &intent)?;
+    if context.json {
+        writeln!(std::io::stdout(), "{}", json!(report))?;
     }
-    let replace = Replace { tasks: plan.tasks, goal: plan.goal, phases: Some(plan.phases), source, ..Replace::default() };
-    let imported = context.change(&replace)?;
-    context.say(&format!("The plan has {}.", words::count(imported.ids.len(), "task")))
+    context.say(&report.describe())
+}
+
+/// What becomes of the tasks that the list has.
+#[derive(Clone, Copy, PartialEq)]
+enum Room {
+    Beside,
+    Replacing,
+    Archiving,
+}
+
+pub fn import(context: &mut Context, source: &Source, intent: &Intent) -> Result<Report> {
+    const TRIES: usize = 5;
+    let mut tries = 1..=TRIES;
+    loop {
+        let list = context.describe(None)?.unwrap_or_default();
+        let result = import_into(context, &list, source, intent);
+        // Someone may have changed the list between the reading and the writing.
+        let is_conflict = matches!(&result, Err(Exit::Refused(Error { kind: ErrorKind::Conflict, .. })));
+        if !is_conflict || tries.next() == Some(TRIES) || context.describe(None)?.unwrap_or_default().revision == list.revision {
+            return result;
+        }
+    }
+}
+
+fn import_into(context: &mut Context, list: &Description, source: &Source, intent: &Intent) -> Result<Report> {
+    let tasks = if list.counts.total() > 0 { context.all_tasks(None)? } else { Vec::new() };
+    let name: Text = intent.tag.as_ref().map_or(source.name.clone(), |tag| format!("{}#{tag}", source.name).into());
+    let own: Vec<&TaskView> = tasks.iter().filter(|task| task.spec.source.as_ref() == Some(&name)).collect();
+    let last = own.first().map(|task| remembered_options(task)).unwrap_or_default();
+    let (order, optional) = (intent.order.unwrap_or(last.order), intent.optional || last.optional);
+    let options = Options { format: intent.format, order, optional, tag: intent.tag.clone() };
+    let plan = tasklane_plans::read(&source.files, &options)?;
+
+    let room = find_room(list, &plan, &own, intent)?;
+    let staying = if room == Room::Beside { &tasks[..] } else { &[] };
+    let target = Target { source: &name, prefix: &source.prefix, list, tasks: staying, force: intent.force };
+    let Merged { mut edits, added, changed, mut removed } = merge(&plan, &options, &target);
+    if room != Room::Beside {
+        edits.insert(0, Edit::Clear(Clear { force: intent.force, ..Clear::default() }));
+        removed.extend(tasks.iter().filter(|_| room == Room::Replacing).map(|task| task.spec.id.clone()));
+    }
+    // Workers may be busy on a plan that is only being updated.
+    let expected_revision = (staying.is_empty() && room != Room::Replacing).then_some(list.revision);
+    let mut batch = Batch { dry_run: intent.dry_run || edits.is_empty(), edits, expected_revision };
+    let archived = (room == Room::Archiving).then(|| format!("{}@{}", excerpt(&context.list, 150), list.revision).into());
+    if let Some(archive) = archived.as_ref().filter(|_| !intent.dry_run) {
+        batch.dry_run = true;
+        context.fetch(&batch)?;
+        batch.dry_run = false;
+        put_away(context, archive, list.revision)?;
+    }
+    Ok(Report {
+        result: context.connection.call(&once_on(&context.list), &batch)?,
+        source: source.files.first().filter(|_| source.files.len() == 1).map_or(name, |file| file.name.clone()),
+        format: plan.format.to_string(),
+        tasks: plan.task_count(),
+        done: plan.completed_count(),
+        phases: plan.phase_count(),
+        remarks: plan.remarks.iter().map(ToString::to_string).collect(),
+        could_widen: plan.has_implied_order() && order == Order::Safe,
+        dry_run: intent.dry_run,
+        added,
+        changed,
+        removed,
+        archived,
+    })
+}
+
+/// Another plan never overwrites the first.
+fn find_room(list: &Description, plan: &Plan, own: &[&TaskView], intent: &Intent) -> Result<Room> {
+    if list.counts.total() == 0 || (!intent.replace && (is_same_plan(plan, own) || intent.append && own.is_empty())) {
+        return Ok(Room::Beside);
+    }
+    match list.outcome {
+        _ if intent.replace => Ok(Room::Replacing),
+        Outcome::Finished => Ok(Room::Archiving),
+        _ => {
+            let open = words::count(list.counts.open(), "open task");
+            let (whose, append) = match own.is_empty() {
+                true => ("from elsewhere", "`--append` adds this plan to them"),
+                false => ("from a plan that was in this file", "`--append` adds this plan to them once its file has another name"),
+            };
+            let hint = format!("With `tasklane import`, {append}, `--replace` removes them, and `--list NAME` uses another list.");
+            Err(Error::conflict(format!("the list {} has {open} {whose}", list.list), hint).into())
+        }
+    }
+}
+
+/// The list itself goes on, with its settings, its history and whoever is watching it.
+fn put_away(context: &mut Context, archive: &Text, revision: u64) -> Result {
+    context.connection.call(&once_on(&context.list), &Fork { to: archive.clone(), at: Some(revision) })?;
+    context.connection.call(&on(archive), &Configure { patch: patch(json!({ "archived": true })), expected_revision: None })?;
+    Ok(())
 }

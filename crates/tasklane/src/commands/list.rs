@@ -9,6 +9,7 @@ use crate::context::Context;
 use crate::exit::Result;
 
 const SHOWN_DEFAULT: usize = 200;
+const BLOCKERS_SHOWN: usize = 10;
 const INDENT_MAX: usize = 8;
 
 /// List the tasks, in plan order
@@ -61,7 +62,7 @@ pub fn run(context: &mut Context, args: Args) -> Result {
     let Args { words, mut status, open, ready, phase, parent, role, labels, owner, at, limit, all, cursor, markdown } = args;
     status.extend(Status::ALL.into_iter().filter(|status| open && status.is_open()));
     let (ready, text) = (ready.then_some(true), (!words.is_empty()).then(|| words.join(" ").into()));
-    let find = Find { status, ready, phase, parent, role, owner, labels, text, at, limit, cursor, source: None };
+    let find = Find { status, ready, phase, parent, role, owner, labels, text, at, limit, cursor, source: None, blockers: (!context.json).then_some(BLOCKERS_SHOWN) };
     if context.json {
         return context.read(&find).map(drop);
     }
@@ -71,7 +72,7 @@ pub fn run(context: &mut Context, args: Args) -> Result {
     };
     let (tasks, more) = context.find(find, limit.unwrap_or(if all || markdown { usize::MAX } else { SHOWN_DEFAULT }))?;
     if markdown {
-        return context.say(tasklane_plans::export::markdown(&tasks).trim_end());
+        return context.say(tasklane_plans::export::markdown(None, &tasks).trim_end());
     }
     if let Some(goal) = &list.settings.goal {
         context.say(&format!("{STRONG}{}{STRONG:#}\n", words::fit(goal, 0)))?;

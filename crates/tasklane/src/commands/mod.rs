@@ -26,9 +26,12 @@ macro_rules! commands {
 commands! {
     Run run,
     Import import,
+    WriteBack write_back,
+    Export export,
     Add add,
     List list,
     Show show,
+    Graph graph,
     Why why,
     Digest digest,
     Watch watch,

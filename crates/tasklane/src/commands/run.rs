@@ -11,7 +11,9 @@ use tasklane_runner::{Options, Progress, Runner, Verdict};
 use tasklane_core::Text;
 
 use crate::exit::{Exit, Result};
+use crate::source::Source;
 use crate::words::{self, BAD, BUSY, FAINT, GOOD, NEEDY};
+use super::import::Intent;
 use crate::context::Context;
 
 /// Work through the list, running a command for each task
@@ -23,6 +25,12 @@ pub struct Args {
     /// Import this plan first
     #[arg(long, value_name = "FILE")]
     plan: Option<PathBuf>,
+    /// Begin the plan afresh, whatever the list holds
+    #[arg(long, requires = "plan")]
+    start_over: bool,
+    /// At the end, tick the plan's boxes for the tasks that are completed
+    #[arg(long, requires = "plan")]
+    write_back: bool,
     /// How many tasks to run at once
     #[arg(long, short, default_value = "1", value_name = "N")]
     jobs: NonZeroUsize,
@@ -37,17 +45,24 @@ pub struct Args {
     command: Vec<OsString>,
 }
 
-pub fn run(context: &mut Context, Args { plan, jobs, roles, labels, mut command }: Args) -> Result {
-    plan.iter().try_for_each(|plan| super::import::import(context, plan))?;
-    let list = context.fetch(&Describe { at: None })?;
-    if list.outcome == Outcome::Finished && plan.is_some() {
-        let name = words::quoted(&context.list);
-        context.read(&Describe { at: None })?;
-        return context.say(&format!(
-            "The plan is done: {}.\nTo start over, run `tasklane clear --yes --list {name}` and then this command again.",
-            words::tally(&list)
-        ));
+pub fn run(context: &mut Context, args: Args) -> Result {
+    let Args { plan, start_over, write_back, jobs, roles, labels, mut command } = args;
+    let tick = |context: &mut Context| {
+        let mut plans = plan.iter().filter(|_| write_back);
+        plans.try_for_each(|plan| super::write_back::tick(context, plan).map(drop))
+    };
+    if let Some(plan) = &plan {
+        let (source, intent) = (Source::path(context, plan)?, Intent { replace: start_over, ..Intent::default() });
+        let report = super::import::import(context, &source, &intent)?;
+        let list = context.fetch(&Describe { at: None })?;
+        if list.outcome == Outcome::Finished {
+            tick(context)?;
+            let tally = words::tally(&context.read(&Describe { at: None })?);
+            return context.say(&format!("The plan is done: {tally}.\nTo start over, put `--start-over` before `--plan`."));
+        }
+        context.say(&format!("{}\n", report.describe()))?;
     }
+    context.fetch(&Describe { at: None })?;
     let (list, agent) = (context.list.clone(), format!("run-{}", std::process::id()).into());
     let options = Options { list, agent, slots: jobs, roles, labels, program: command.remove(0), arguments: command };
     let runner = Runner::connect(context.paths.clone(), options)?;
@@ -56,6 +71,7 @@ pub fn run(context: &mut Context, Args { plan, jobs, roles, labels, mut command 
 
     // A daemon that was stopped meanwhile is not waited for.
     context.connection.close();
+    tick(context)?;
     let list = context.read(&Describe { at: None })?;
     context.say(&format!("\n{} after {}", words::tally(&list), words::duration(began.elapsed())))?;
     let advice = match list.outcome {

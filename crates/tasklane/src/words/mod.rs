@@ -4,6 +4,7 @@
 
 mod advice;
 mod event;
+mod report;
 mod table;
 mod task;
 
@@ -15,6 +16,7 @@ use tasklane_core::{Text, Time};
 
 pub use advice::{advice, cause, tally};
 pub use event::{event, message};
+pub use report::Report;
 pub use table::{Table, fit};
 pub use task::{details, new_status, standing};
 

@@ -27,7 +27,9 @@ pub fn standing(task: &TaskView) -> (Style, &'static str, String) {
     let detail =
         match (task.state.owner.as_ref().or(task.state.hold_reason.as_ref()), &task.spec.role) {
             (Some(detail), _) => line(detail),
-            _ if task.more_blockers => format!("after {} and many more", some(&blockers[..3])),
+            _ if task.more_blockers => {
+                format!("after {} and many more", blockers.iter().take(3).join(", "))
+            }
             _ if !blockers.is_empty() => format!("after {}", some(&blockers)),
             (_, Some(role)) if task.ready => format!("for the role {}", line(role)),
             _ => String::new(),

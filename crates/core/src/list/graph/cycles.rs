@@ -86,6 +86,18 @@ impl Graph {
         }
     }
 
+    /// The greatest sum of weights along a path of unmet nodes.
+    pub fn longest_wait(&mut self, weight: impl Fn(Vertex) -> usize) -> usize {
+        let order =
+            self.sort_from((0..self.nodes.len() as u32).map(NodeId).collect()).unwrap_or_default();
+        let mut waits = vec![0; self.nodes.len()];
+        for id in order.into_iter().rev() {
+            let before = self.unmet(id).map(|unmet| waits[unmet.index()]).max();
+            waits[id.index()] = before.unwrap_or(0) + weight(self.vertex(id));
+        }
+        waits.into_iter().max().unwrap_or(0)
+    }
+
     fn raise_waiters(&mut self, id: NodeId) {
         let node = &mut self.nodes[id.index()];
         if node.level == UNPLACED && !node.waiters.is_empty() {

@@ -1,0 +1,61 @@
+//! beads' `issues.jsonl`.
+
+use serde::Deserialize;
+use tasklane_core::model::Status;
+use tasklane_core::{Result, Text};
+
+use super::{Id, Json, paragraphs};
+use crate::plan::Plan;
+
+/// beads counts down from 0, the most urgent.
+const PRIORITY_DEFAULT: i64 = 2;
+
+#[derive(Deserialize)]
+struct Issue {
+    id: Id,
+    #[serde(default)]
+    title: Text,
+    description: Option<Text>,
+    design: Option<Text>,
+    acceptance_criteria: Option<Text>,
+    notes: Option<Text>,
+    close_reason: Option<Text>,
+    status: Option<Text>,
+    priority: Option<i32>,
+    issue_type: Option<Text>,
+    labels: Option<Vec<Text>>,
+    dependencies: Option<Vec<Dependency>>,
+}
+
+#[derive(Deserialize)]
+struct Dependency {
+    depends_on_id: Id,
+    #[serde(rename = "type")]
+    kind: Option<Text>,
+}
+
+pub(super) fn read(json: Json, plan: &mut Plan) -> Result<()> {
+    let issue: Issue = json.parse()?;
+    if issue.status.as_deref() == Some("tombstone") {
+        plan.remark(&json.place(), format!("skipped {}, which was deleted", issue.id.0));
+        return Ok(());
+    }
+    let mut item = json.item(issue.id, issue.title, issue.status)?;
+    let spec = &mut item.spec;
+    spec.description = paragraphs([issue.description, issue.design]);
+    spec.acceptance_criteria.extend(paragraphs([issue.acceptance_criteria]));
+    (spec.notes, spec.labels) = (issue.notes, issue.labels.unwrap_or_default());
+    spec.summary = issue.close_reason.filter(|_| item.status == Status::Completed);
+    spec.priority = issue.priority.map_or(0, |priority| PRIORITY_DEFAULT - i64::from(priority));
+    for Dependency { depends_on_id: Id(other), kind } in issue.dependencies.into_iter().flatten() {
+        match kind.as_deref().unwrap_or("blocks") {
+            "blocks" | "waits-for" | "conditional-blocks" => spec.depends_on.push(other),
+            "parent-child" => drop(spec.parent.get_or_insert(other)),
+            // "related", "discovered-from" and the like hold nothing up.
+            _ => {}
+        }
+    }
+    item.is_bare = issue.issue_type.as_deref() == Some("epic") || spec.description.is_none();
+    plan.items.push(item);
+    Ok(())
+}

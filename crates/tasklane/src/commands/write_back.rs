@@ -1,0 +1,73 @@
+use std::io::Write;
+use std::os::unix::fs::{FileExt, MetadataExt};
+use std::path::{Path, PathBuf};
+
+use itertools::Itertools;
+use tasklane_core::protocol::TaskView;
+use tasklane_core::{Error, Text};
+use tasklane_plans::{Options, is_same_plan, ticks};
+
+use crate::source::Source;
+use crate::context::Context;
+use crate::exit::Result;
+use crate::words;
+
+/// Tick the boxes of completed tasks in the plan's file, and change no other byte of it
+#[derive(clap::Args)]
+pub struct Args {
+    /// The plan [default: each Markdown file that the list was imported from]
+    file: Option<PathBuf>,
+}
+
+pub fn run(context: &mut Context, Args { file }: Args) -> Result {
+    let files = match file {
+        Some(file) => vec![file],
+        None => {
+            let sources = context.all_tasks(None)?.into_iter().filter_map(|task| task.spec.source.clone()).unique();
+            sources.filter(|source| source.to_lowercase().ends_with(".md")).map(|source| Source::locate(&source)).try_collect()?
+        }
+    };
+    if files.is_empty() {
+        return Err(Error::not_found("no task came from a Markdown file", "`tasklane export --format markdown` writes one.").into());
+    }
+    let ticked: Vec<Vec<Text>> = files.iter().map(|file| tick(context, file)).try_collect()?;
+    if context.json {
+        writeln!(std::io::stdout(), "{}", serde_json::json!({ "ticked": ticked.concat() }))?;
+    }
+    Ok(())
+}
+
+/// Returns the tasks whose boxes were ticked.
+pub fn tick(context: &mut Context, path: &Path) -> Result<Vec<Text>> {
+    const TRIES: usize = 5;
+    let (tasks, shown) = (context.all_tasks(None)?, words::line(&path.to_string_lossy()));
+    for _ in 0..TRIES {
+        let Source { files, name, .. } = Source::path(context, path)?;
+        let plan = tasklane_plans::read(&files, &Options::default())?;
+        let own: Vec<&TaskView> = tasks.iter().filter(|task| task.spec.source.as_ref() == Some(&name)).collect();
+        if !is_same_plan(&plan, &own) {
+            let message = format!("the tasks of this list are not those of {shown}");
+            return Err(Error::conflict(message, "Import the file first, or choose its list with `--list`.").into());
+        }
+        let ticks = ticks(&files[0], &plan, &own);
+        if ticks.offsets.is_empty() || overwrite(Path::new(&files[0].name), files[0].text(), &ticks.offsets)? {
+            context.say(&format!("{} in {shown}.", words::did("Ticked", &ticks.ticked, "Nothing is left to tick")))?;
+            context.say(&words::did("Completed, but with no box to tick:", &ticks.boxless, ""))?;
+            return Ok(ticks.ticked);
+        }
+    }
+    Err(Error::conflict(format!("{shown} keeps changing"), "Try again once it is saved.").into())
+}
+
+/// Writes single bytes in place, so that whatever else someone has saved stays. Says whether the
+/// file was still the one that had been read.
+fn overwrite(path: &Path, expected: &str, offsets: &[usize]) -> std::io::Result<bool> {
+    let file = std::fs::File::options().read(true).write(true).open(path)?;
+    if std::io::read_to_string(&file)? != expected {
+        return Ok(false);
+    }
+    offsets.iter().try_for_each(|&offset| file.write_all_at(b"x", offset as u64))?;
+    file.sync_data()?;
+    // Most editors save by renaming a new file over the old.
+    Ok(file.metadata()?.ino() == path.metadata()?.ino())
+}
