@@ -71,6 +71,12 @@ fn the_guide_can_be_followed() {
 }
 
 #[test]
+fn the_page_on_plans_can_be_followed() {
+    let script: String = blocks(include_str!("../docs/plans.md"), "sh").collect();
+    Home::serving().shell(&script).ends(0, "- [x] [P] Write the model");
+}
+
+#[test]
 fn each_row_of_the_migration_tables_prints_what_it_says() {
     let (home, page) = (Home::serving(), include_str!("../docs/migrating.md"));
     let (set_up, tables) =

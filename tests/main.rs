@@ -5,6 +5,7 @@ mod commands;
 mod crashes;
 mod docs;
 mod history;
+mod import;
 mod lifecycle;
 mod race;
 mod runner;

@@ -2,7 +2,10 @@
 
 use std::fmt;
 
+use itertools::Itertools;
 use tasklane_core::Text;
+
+pub(crate) const NO_BREAK_SPACE: char = '\u{a0}';
 
 pub struct File {
     pub name: Text,
@@ -27,6 +30,23 @@ impl File {
 
     pub fn text(&self) -> &str {
         &self.text
+    }
+
+    /// As Markdown is meant by those who paste it from a web page, or end their lines with a bare
+    /// carriage return.
+    pub(crate) fn with_plain_spaces(&self) -> Self {
+        let lines = self.body().replace("\r\n", "\n").replace('\r', "\n");
+        Self::new(self.name.clone(), lines.replace(NO_BREAK_SPACE, " "))
+    }
+
+    /// From an offset in `with_plain_spaces` to that in the text itself.
+    pub(crate) fn true_offsets(&self) -> impl Fn(usize) -> usize {
+        // Each of these is a byte shorter there.
+        let shrunk =
+            self.body().match_indices("\r\n").merge(self.body().match_indices(NO_BREAK_SPACE));
+        let shrunk: Vec<usize> = shrunk.enumerate().map(|(lost, (at, _))| at - lost).collect();
+        let byte_order_mark = self.text.len() - self.body().len();
+        move |offset| byte_order_mark + offset + shrunk.partition_point(|&at| at < offset)
     }
 
     /// The text, less any byte-order mark. All offsets are into this.

@@ -29,14 +29,21 @@ pub fn read(files: &[File], options: &Options) -> Result<Plan> {
     let is_json =
         |file: &File| options.format.map_or_else(|| json::is_json(file.body()), Format::is_json);
     let mut plan = match files {
-        [file] if !is_json(file) => markdown::read(file, options.format)?,
+        [file] if !is_json(file) => markdown::read(&file.with_plain_spaces(), options.format)?,
         _ => json::read(files, options)?,
     };
     link::link(&mut plan, options);
     if plan.items.is_empty() {
         let name = files.first().map_or("the directory", |file| &file.name);
         let skipped = plan.remarks.first().map(|remark| format!(" ({remark})")).unwrap_or_default();
-        let hint = "Write each task as `- [ ] Title`, `1. Title` or `## Task 1: Title`, outside code fences.";
+        let hint = match files.iter().any(|file| file.body().contains("\n{")) {
+            true if !plan.format.is_json() => {
+                "If it is JSON, take out the comment or code fence that stands before it."
+            }
+            _ => {
+                "Write each task as `- [ ] Title`, `1. Title` or `## Task 1: Title`, outside code fences."
+            }
+        };
         return Err(Error::invalid(format!("{name} has no tasks{skipped}"), hint));
     }
     order::order(&mut plan, options.order)?;

@@ -137,7 +137,7 @@ fn order_tasks(plan: &mut Plan, spans: &Spans, by_phase: bool) {
     let tasks = (0..plan.items.len()).sorted_by_key(|&task| (Reverse(scope(task)), spans[task]));
     let scopes: Vec<Vec<usize>> =
         tasks.chunk_by(|&task| scope(task)).into_iter().map(|(_, tasks)| tasks.collect()).collect();
-    let mut open_under = vec![Vec::new(); plan.items.len()];
+    let mut open_under: Vec<Vec<usize>> = vec![Vec::new(); plan.items.len()];
     for siblings in scopes {
         let (mut last, mut last_open) = (Vec::new(), Vec::new());
         let parallel = siblings.iter().map(|&task| (task, plan.items[task].parallel)).collect_vec();
@@ -146,12 +146,13 @@ fn order_tasks(plan: &mut Plan, spans: &Spans, by_phase: bool) {
             let is_over = |earlier: &usize| spans[*earlier][1] < begins;
             let mut open = Vec::new();
             for &(task, _) in abreast {
+                let mut own = std::mem::take(&mut open_under[task]);
+                if !plan.items[task].status.frees_dependents() {
+                    // It waits for its subtasks, but not for what is open under a ticked one.
+                    own.retain(|&under| plan.items[under].parent != Some(task));
+                    own.push(task);
+                }
                 let item = &mut plan.items[task];
-                let own = if item.status.frees_dependents() {
-                    std::mem::take(&mut open_under[task])
-                } else {
-                    vec![task]
-                };
                 item.after = item
                     .after
                     .iter()

@@ -19,14 +19,20 @@ pub struct Ticks {
 /// `tasks` are those that came from this file, which may have been edited since.
 pub fn ticks(file: &File, plan: &Plan, tasks: &[&TaskView]) -> Ticks {
     let mut ticks = Ticks::default();
-    let byte_order_mark = file.text().len() - file.body().len();
+    let true_offset = file.true_offsets();
     for (item, task) in plan.items.iter().zip(pair_off(plan, tasks)) {
         let completed =
             task.map(|task| tasks[task]).filter(|task| task.state.status == Status::Completed);
-        if let Some(task) = completed.filter(|_| item.status != Status::Completed) {
-            ticks.offsets.extend(item.boxes.iter().map(|offset| offset + byte_order_mark));
-            let ids = if item.boxes.is_empty() { &mut ticks.boxless } else { &mut ticks.ticked };
-            ids.push(task.spec.id.clone());
+        let Some(task) = completed.filter(|_| item.status != Status::Completed) else { continue };
+        let offsets: Vec<usize> = item.boxes.iter().copied().map(&true_offset).collect();
+        // An `x` cannot take the place of a wider character without moving all that follows.
+        if !offsets.is_empty()
+            && offsets.iter().all(|&offset| file.text().as_bytes()[offset].is_ascii())
+        {
+            ticks.offsets.extend(offsets);
+            ticks.ticked.push(task.spec.id.clone());
+        } else {
+            ticks.boxless.push(task.spec.id.clone());
         }
     }
     ticks

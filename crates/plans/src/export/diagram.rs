@@ -8,10 +8,12 @@ use tasklane_core::{Text, excerpt};
 
 const LABEL_CHARS: usize = 60;
 
+/// A phase, or none, with its tasks.
+type Cluster<'a> = (Option<usize>, Vec<(usize, &'a TaskView)>);
+
 /// Tasks and phases go by their numbers, so that no name can be taken for syntax.
 struct Graph<'a> {
-    /// Each phase that has tasks, or none, with those tasks.
-    clusters: Vec<(Option<usize>, Vec<(usize, &'a TaskView)>)>,
+    clusters: Vec<Cluster<'a>>,
     dependencies: Vec<(usize, usize)>,
     parents: Vec<(usize, usize)>,
     phase_order: Vec<(usize, usize)>,

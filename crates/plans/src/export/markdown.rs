@@ -5,6 +5,8 @@ use tasklane_core::Text;
 use tasklane_core::model::Status;
 use tasklane_core::protocol::TaskView;
 
+use crate::file::NO_BREAK_SPACE;
+
 /// Deeper subtasks are written at this depth.
 const DEPTH_MAX: usize = 50;
 
@@ -104,7 +106,7 @@ fn escape(text: &str) -> String {
         .find(|c: char| !c.is_ascii_digit())
         .filter(|&at| text[at..].starts_with(['-', '+', '.', ')']));
     let escaped = |(at, c): (usize, char)| match c {
-        _ if c.is_control() => format!("&#{};", u32::from(c)),
+        _ if c.is_control() || c == NO_BREAK_SPACE => format!("&#{};", u32::from(c)),
         _ if "\\`*_[]<>&~|#$".contains(c) || Some(at) == marker => format!("\\{c}"),
         _ => c.into(),
     };

@@ -8,7 +8,7 @@ use super::{Id, Json, paragraphs};
 use crate::plan::Plan;
 
 /// beads counts down from 0, the most urgent.
-const PRIORITY_DEFAULT: i64 = 2;
+const PRIORITY_DEFAULT: f32 = 2.0;
 
 #[derive(Deserialize)]
 struct Issue {
@@ -21,7 +21,7 @@ struct Issue {
     notes: Option<Text>,
     close_reason: Option<Text>,
     status: Option<Text>,
-    priority: Option<i32>,
+    priority: Option<f32>,
     issue_type: Option<Text>,
     labels: Option<Vec<Text>>,
     dependencies: Option<Vec<Dependency>>,
@@ -40,19 +40,23 @@ pub(super) fn read(json: Json, plan: &mut Plan) -> Result<()> {
         plan.remark(&json.place(), format!("skipped {}, which was deleted", issue.id.0));
         return Ok(());
     }
-    let mut item = json.item(issue.id, issue.title, issue.status)?;
+    let mut item = json.item(issue.id, issue.title, issue.status, plan)?;
     let spec = &mut item.spec;
     spec.description = paragraphs([issue.description, issue.design]);
     spec.acceptance_criteria.extend(paragraphs([issue.acceptance_criteria]));
     (spec.notes, spec.labels) = (issue.notes, issue.labels.unwrap_or_default());
     spec.summary = issue.close_reason.filter(|_| item.status == Status::Completed);
-    spec.priority = issue.priority.map_or(0, |priority| PRIORITY_DEFAULT - i64::from(priority));
+    spec.priority = issue.priority.map_or(0, |priority| (PRIORITY_DEFAULT - priority) as i64);
     for Dependency { depends_on_id: Id(other), kind } in issue.dependencies.into_iter().flatten() {
-        match kind.as_deref().unwrap_or("blocks") {
+        match &*kind.as_deref().unwrap_or("blocks").trim().to_lowercase() {
             "blocks" | "waits-for" | "conditional-blocks" => spec.depends_on.push(other),
             "parent-child" => drop(spec.parent.get_or_insert(other)),
-            // "related", "discovered-from" and the like hold nothing up.
-            _ => {}
+            "related" | "relates-to" | "discovered-from" | "replies-to" | "duplicates"
+            | "supersedes" => {}
+            kind => plan.remark(
+                &item.place,
+                format!("skipped a tie of the unknown type `{kind}` to {other}"),
+            ),
         }
     }
     item.is_bare = issue.issue_type.as_deref() == Some("epic") || spec.description.is_none();

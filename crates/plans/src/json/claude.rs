@@ -33,7 +33,7 @@ pub(super) fn read(files: &[Json], plan: &mut Plan) -> Result<()> {
             plan.remark(&json.place(), format!("skipped {}, which was deleted", task.id.0));
             continue;
         }
-        let mut item = json.item(task.id, task.subject, task.status)?;
+        let mut item = json.item(task.id, task.subject, task.status, plan)?;
         let spec = &mut item.spec;
         (spec.description, spec.active_form) = (task.description, task.active_form);
         (spec.depends_on, spec.metadata) =

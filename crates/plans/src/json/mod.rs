@@ -130,7 +130,7 @@ impl<'a> Json<'a> {
     }
 
     /// A status that only says "not now", or that we do not know, holds the task with that word.
-    fn item(self, Id(id): Id, title: Text, status: Option<Text>) -> Result<Item> {
+    fn item(self, Id(id): Id, title: Text, status: Option<Text>, plan: &mut Plan) -> Result<Item> {
         let mut item = Item { place: self.place(), ..Item::default() };
         if title.trim().is_empty() {
             return Err(Error::invalid(
@@ -144,7 +144,17 @@ impl<'a> Json<'a> {
             ("closed", _) => item.status = Status::Completed,
             ("cancelled" | "canceled", _) => item.status = Status::Abandoned,
             (_, Ok(known)) if known != Status::OnHold => item.status = known,
-            _ => item.hold(format!("its status was `{status}`")),
+            ("hooked", _) => {}
+            ("deferred" | "review" | "pinned", _) | (_, Ok(_)) => {
+                item.hold(format!("its status was `{status}`"))
+            }
+            _ => {
+                plan.remark(
+                    &item.place,
+                    format!("{} is on hold, as its status `{status}` is unknown", item.label()),
+                );
+                item.hold(format!("its status was `{status}`"));
+            }
         }
         Ok(item)
     }
@@ -154,7 +164,7 @@ impl<'de> Deserialize<'de> for Id {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         match Value::deserialize(deserializer)? {
             Value::String(id) => Ok(Self(id.trim().into())),
-            Value::Number(id) => Ok(Self(id.to_string().into())),
+            Value::Number(id) => Ok(Self(id.to_string().trim_end_matches(".0").into())),
             Value::Null => Ok(Self::default()),
             _ => Err(serde::de::Error::custom("an id must be a string or a number")),
         }

@@ -30,7 +30,7 @@ pub(super) fn read(document: Json, plan: &mut Plan) -> Result<()> {
     plan.goal = global_direction;
     for json in tasks.into_iter().map(|task| document.at(task)) {
         let task: Task = json.parse()?;
-        let mut item = json.item(task.id, task.subject, task.status)?;
+        let mut item = json.item(task.id, task.subject, task.status, plan)?;
         (item.spec.description, item.spec.active_form) = (task.description, task.active_form);
         item.spec.depends_on = ids(task.depends_on);
         item.spec.acceptance_criteria = task.acceptance_criteria.unwrap_or_default();

@@ -55,7 +55,7 @@ pub(super) fn read(values: &[Json], plan: &mut Plan) -> Result<()> {
                 (task.id, plan.has_stable_ids) =
                     (legacy_id(phase, &name, index, &task.content), false);
             }
-            let mut item = json.item(task.id, task.content, task.status)?;
+            let mut item = json.item(task.id, task.content, task.status, plan)?;
             (item.spec.depends_on, item.spec.role, item.phase) =
                 (ids(task.depends_on), task.agent, Some(phase));
             plan.items.push(item);

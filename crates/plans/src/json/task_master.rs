@@ -69,7 +69,7 @@ pub(super) fn read(document: Json, tag: Option<&str>, plan: &mut Plan) -> Result
 }
 
 fn add(json: Json, task: Task, parent: Option<usize>, plan: &mut Plan) -> Result<()> {
-    let mut item = json.item(task.id, task.title, task.status)?;
+    let mut item = json.item(task.id, task.title, task.status, plan)?;
     item.spec.description = paragraphs([task.description, task.details]);
     item.spec.acceptance_criteria.extend(paragraphs([task.test_strategy]));
     item.spec.priority = task.priority.as_deref().map_or(0, priority);

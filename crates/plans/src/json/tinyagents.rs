@@ -47,7 +47,7 @@ pub(super) fn read(document: Json, plan: &mut Plan) -> Result<()> {
     cards.sort_by_key(|(_, card)| card.order);
     for (json, card) in cards {
         let is_past_approval = matches!(card.status.as_deref(), Some("ready" | "in_progress"));
-        let mut item = json.item(card.id, card.title, card.status)?;
+        let mut item = json.item(card.id, card.title, card.status, plan)?;
         let metadata = card.source_metadata.unwrap_or_default();
         item.spec = Spec {
             description: card.objective,

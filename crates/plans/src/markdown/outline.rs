@@ -235,7 +235,7 @@ impl<'a> Outline<'a> {
         holes: impl Iterator<Item = Range<usize>>,
     ) -> Option<Text> {
         let (source, mut text, mut from) = (self.file.body(), String::new(), range.start);
-        for hole in holes.chain([range.end..range.end]) {
+        for hole in holes.chain(std::iter::once(range.end..range.end)) {
             text += source[from..hole.start.max(from)].trim_end_matches([' ', '\t']);
             from = hole.end.max(from);
         }
@@ -261,8 +261,7 @@ impl<'a> Outline<'a> {
                 .take_while(|entry| entry.range.start < line.end)
                 .any(|entry| entry.checkbox.is_some())
         };
-        let lines =
-            pattern!(r"(?m)^[ \t]*[-*+•]?[ \t\u{a0}]*\[[ xX]\][^(]").find_iter(self.file.body());
+        let lines = pattern!(r"(?m)^[ \t]*[-*+•]?[ \t]*\[[ xX]\][^(]").find_iter(self.file.body());
         lines
             .map(|line| line.range())
             .filter(move |line| !is_entry(line) && !is_within(&self.inert, line.end - 1))

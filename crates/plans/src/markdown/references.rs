@@ -120,7 +120,10 @@ fn prerequisites(plan: &Plan, phase: usize, claim: &str) -> Option<Vec<usize>> {
     .concat();
     if pattern!(r"(?i)\ball\b").is_match(object) {
         // What comes after all the stories comes after all that is between, too.
-        earlier.extend(0..phase);
+        let is_last = |other: &usize| {
+            !plan.phases[..phase].iter().any(|later| later.after.iter().flatten().contains(other))
+        };
+        earlier.extend((0..phase).filter(is_last));
     }
     earlier.retain(|other| *other != phase);
     (!earlier.is_empty() && !pattern!(r"(?i)\bno\b").is_match(&clause[..lead.start()]))

@@ -2,6 +2,7 @@
 //! Name sections to run only those: `cargo bench -- throughput`. See `docs/performance.md`.
 
 mod graphs;
+mod import;
 mod latency;
 mod load;
 mod redis;
@@ -11,8 +12,12 @@ mod stats;
 mod throughput;
 
 fn main() {
-    let sections: [(&str, fn()); 3] =
-        [("throughput", throughput::run), ("latency", latency::run), ("scale", scale::run)];
+    let sections: [(&str, fn()); 4] = [
+        ("throughput", throughput::run),
+        ("latency", latency::run),
+        ("scale", scale::run),
+        ("import", import::run),
+    ];
     let chosen: Vec<String> =
         std::env::args().skip(1).filter(|arg| !arg.starts_with('-')).collect();
     if let Some(unknown) =

@@ -74,7 +74,8 @@ pub fn run(context: &mut Context, Args { file, text, mut intent }: Args) -> Resu
     if context.json {
         writeln!(std::io::stdout(), "{}", json!(report))?;
     }
-    context.say(&report.describe())
+    context.say(&report.describe())?;
+    if context.json || intent.dry_run { Ok(()) } else { context.advise(Outcome::Stuck) }
 }
 
 /// What becomes of the tasks that the list has.

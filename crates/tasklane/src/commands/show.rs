@@ -1,6 +1,6 @@
 use itertools::Itertools;
 use tasklane_core::protocol::{Get, RunView};
-use tasklane_core::Text;
+use tasklane_core::{Text, excerpt};
 
 use crate::context::Context;
 use crate::exit::Result;
@@ -20,7 +20,7 @@ pub struct Args {
 pub fn run(context: &mut Context, Args { task, at }: Args) -> Result {
     let got = context.read(&Get { task, at })?;
     let (task, state) = (&got.task, &got.task.state);
-    let blockers = task.blocked_by.iter().map(|other| format!("{} {} ({})", other.id, other.title, other.status));
+    let blockers = task.blocked_by.iter().map(|other| format!("{} {} ({})", other.id, excerpt(&other.title, 60), other.status));
     let more = vec![
         ("Blocked by", blockers.chain(task.more_blockers.then(|| "and more".into())).join("\n")),
         ("Runs", got.runs.iter().map(describe_run).join("\n")),
