@@ -40,11 +40,14 @@ fn another_plan_never_overwrites_the_first() {
     );
     home.ok("import toast.md --append");
     assert_eq!(home.json("show Slice")["task"]["id"], "toast-T001");
+    home.write("tea.md", PLAN.replace("- [ ] T003 Pour\r\n", ""));
+    home.ok("depend Slice --on Pour");
+    home.run("import tea.md").ends(1, "tasklane remove T003 --detach");
     home.ok("import toast.md --replace");
     assert_eq!(home.json("list")["counts"]["pending"], 1);
 
     home.ok("done T001");
-    home.write("toast.md", "- [ ] T001 Depends on T001\n");
+    home.write("toast.md", "- [ ] T001 Depends on T002\n- [ ] T002 Depends on T001");
     home.run("import toast.md").ends(1, "cycle");
     home.write("toast.md", "- [ ] T001 Butter\n");
     home.run("import toast.md").ends(0, "archived list");
@@ -52,7 +55,7 @@ fn another_plan_never_overwrites_the_first() {
     let lists = home.json("lists --archived")["lists"].take();
     assert_eq!(
         json!([lists[1]["list"], lists[1]["archived"], lists[1]["counts"]["completed"], lists[2]]),
-        json!(["test@5", true, 1, null])
+        json!(["test@6", true, 1, null])
     );
 }
 

@@ -1,65 +1,15 @@
 //! Which of a list's tasks is which of an edited file's.
 
 use std::collections::VecDeque;
-use std::fmt;
 use std::hash::Hash;
 
 use foldhash::{HashMap, HashSet};
+use tasklane_core::model::Status;
 use tasklane_core::protocol::TaskView;
 use tasklane_core::{Text, fingerprint};
 
-use crate::plan::{Options, Order, Plan};
-
-/// What a task's `imported` field says of the item that it came from. By this, what was edited in
-/// the list is told from what was edited in the file.
-#[derive(Default)]
-pub(crate) struct Mark {
-    pub order: Order,
-    pub optional: bool,
-    /// Fingerprints: of its title, of all that the file says of it but its status, and of what is around it.
-    pub title: u64,
-    pub whole: u64,
-    pub setting: u64,
-    /// As the file wrote it.
-    pub id: Text,
-}
-
-impl Mark {
-    pub fn of(task: &TaskView) -> Self {
-        let parse = |text: &str| {
-            let mut fields = text.splitn(6, ' ');
-            let (order, optional) = (fields.next()?.parse().ok()?, fields.next()? == "1");
-            let mut number = || u64::from_str_radix(fields.next()?, 16).ok();
-            Some(Self {
-                order,
-                optional,
-                title: number()?,
-                whole: number()?,
-                setting: number()?,
-                id: fields.next().unwrap_or_default().into(),
-            })
-        };
-        let as_it_is = || Self {
-            title: fingerprint(&task.spec.title),
-            id: task.spec.id.clone(),
-            ..Self::default()
-        };
-        task.spec.imported.as_deref().and_then(parse).unwrap_or_else(as_it_is)
-    }
-}
-
-impl fmt::Display for Mark {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { order, optional, title, whole, setting, id } = self;
-        write!(formatter, "{order} {} {title:x} {whole:x} {setting:x} {id}", u8::from(*optional))
-    }
-}
-
-/// The options with which a task's plan was last imported.
-pub fn remembered_options(task: &TaskView) -> Options {
-    let Mark { order, optional, .. } = Mark::of(task);
-    Options { order, optional, ..Options::default() }
-}
+use crate::mark::Mark;
+use crate::plan::{Item, Plan};
 
 /// A task or an item, as far as telling it from the others goes.
 struct Sign<'a> {
@@ -84,13 +34,14 @@ struct Pairing<'a> {
 pub(crate) fn pair_off(plan: &Plan, tasks: &[&TaskView]) -> Vec<Option<usize>> {
     let mut pairing = Pairing::new(plan, tasks);
     let by_id = |sign: &Sign| Some(sign.id.clone()).filter(|id| !id.is_empty());
-    pairing.by(|sign| Some((by_id(sign)?, sign.title)));
     // A number typed by hand moves on to another task when a line is put in, so titles come first.
     let by_title =
         |sign: &Sign| Some(sign.title).filter(|_| !plan.has_stable_ids || sign.id.is_empty());
     pairing.by(|sign| {
         Some((by_title(sign)?, sign.parent, sign.phase, sign.description, sign.previous))
     });
+    pairing.by(|sign| Some((by_title(sign)?, sign.previous?)));
+    pairing.by(|sign| Some((by_id(sign)?, sign.title)));
     pairing.by(|sign| Some((by_title(sign)?, sign.parent, sign.phase, sign.description)));
     pairing.by(|sign| Some((by_title(sign)?, sign.parent, sign.phase)));
     pairing.by(|sign| Some((by_title(sign)?, sign.parent)));
@@ -112,7 +63,28 @@ pub fn is_same_plan(plan: &Plan, tasks: &[&TaskView]) -> bool {
         .into_iter()
         .enumerate()
         .filter_map(|(item, task)| Some((item, task?)));
-    !tasks.is_empty() && 3 * pairs.filter(is_alike).count() >= plan.items.len().min(tasks.len())
+    let (alike, size) = (pairs.filter(is_alike).count(), plan.items.len().min(tasks.len()));
+    // The next plan is often written over a finished one, and shares its "Update the docs".
+    let is_finished = tasks.iter().all(|task| !task.state.status.is_open());
+    !tasks.is_empty() && if is_finished { 4 * alike >= 3 * size } else { 3 * alike >= size }
+}
+
+/// Whether an item that is not ticked asks for more than its completed task did.
+pub(crate) fn is_new_work(item: &Item, task: &TaskView) -> bool {
+    let is_same_title = || {
+        let (new, old, mark) = (&item.spec.title, &task.spec.title, Mark::of(task));
+        let kept_its_id = !mark.id.is_empty() && mark.id == item.spec.id;
+        mark.title == fingerprint(new)
+            || differ_by_typos(new, old)
+            || kept_its_id && shares_most_words(new, old)
+    };
+    let has_new_step = || {
+        let is_as_imported = Mark::of(task).work == item.fingerprint();
+        !is_as_imported && item.spec.steps.iter().any(|step| !task.spec.steps.contains(step))
+    };
+    task.state.status == Status::Completed
+        && item.status.is_open()
+        && (!is_same_title() || has_new_step())
 }
 
 impl<'a> Pairing<'a> {
@@ -181,17 +153,31 @@ impl<'a> Pairing<'a> {
     }
 }
 
-/// Whether one title extends the other, or they share nearly all of their pairs of letters. It is
-/// strict, as a wrong match would pass new work off as done.
+fn words(title: &str) -> Vec<String> {
+    title
+        .split(|c: char| !c.is_alphanumeric())
+        .filter(|word| !word.is_empty())
+        .map(str::to_lowercase)
+        .collect()
+}
+
 fn are_alike(one: &str, other: &str) -> bool {
-    let [one, other] = [one, other].map(str::to_lowercase);
-    let pairs =
-        |text: &str| -> HashSet<(char, char)> { text.chars().zip(text.chars().skip(1)).collect() };
-    let extends =
-        |long: &str, short: &str| long.starts_with(short) && 3 * short.len() >= long.len();
-    let (a, b) = (pairs(&one), pairs(&other));
-    let digits = |text: &str| text.chars().filter(char::is_ascii_digit).collect::<String>();
-    let is_near = 2 * 5 * a.intersection(&b).count() >= 4 * (a.len() + b.len())
-        && digits(&one) == digits(&other);
-    extends(&one, &other) || extends(&other, &one) || is_near
+    differ_by_typos(one, other) || shares_most_words(one, other)
+}
+
+fn differ_by_typos(one: &str, other: &str) -> bool {
+    let (one, other) = (words(one), words(other));
+    let is_typo = |(a, b): (&String, &String)| {
+        let is_word = a.chars().count() > 3 && !a.contains(|c: char| c.is_ascii_digit());
+        a == b || is_word && strsim::osa_distance(a, b) == 1
+    };
+    one.len() == other.len() && one.iter().zip(&other).all(is_typo)
+}
+
+/// All of the shorter title's words, or two thirds of the longer's.
+fn shares_most_words(one: &str, other: &str) -> bool {
+    let [one, other] = [one, other].map(|title| HashSet::from_iter(words(title)));
+    let shared = one.intersection(&other).count();
+    shared > 0
+        && (shared == one.len().min(other.len()) || 3 * shared >= 2 * one.len().max(other.len()))
 }

@@ -6,8 +6,9 @@
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
+use foldhash::HashMap;
 use itertools::Itertools;
-use tasklane_core::{Error, ErrorKind, Result};
+use tasklane_core::{Error, ErrorKind, Result, Text};
 
 use crate::plan::{Order, Plan};
 
@@ -31,6 +32,7 @@ pub fn order(plan: &mut Plan, order: Order) -> Result<()> {
         let phases_suffice = order_phases(plan, &spans);
         if order == Order::Safe {
             order_tasks(plan, &spans, phases_suffice);
+            follow_mentions(plan, &spans);
         }
     }
     Ok(())
@@ -125,6 +127,19 @@ fn order_phases(plan: &mut Plan, spans: &Spans) -> bool {
         last.push(phase);
     }
     suffices
+}
+
+/// "After T012" holds a task back even if it is marked as parallel.
+fn follow_mentions(plan: &mut Plan, spans: &Spans) {
+    let by_id: HashMap<Text, usize> =
+        plan.items.iter().map(|item| item.spec.id.clone()).zip(0..).collect();
+    for (task, item) in
+        plan.items.iter_mut().enumerate().filter(|(_, item)| item.parallel.is_some())
+    {
+        let named = item.mentions.iter().filter_map(|id| by_id.get(id).copied());
+        let earlier = named.filter(|&other| spans[other][1] < spans[task][0]);
+        item.after = item.after.iter().copied().chain(earlier).unique().collect();
+    }
 }
 
 /// Chains the tasks of each phase, and the subtasks of each task.

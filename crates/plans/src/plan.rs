@@ -99,6 +99,8 @@ pub(crate) struct Item {
     pub is_bare: bool,
     /// The offsets of the marks in its unticked boxes.
     pub boxes: Vec<usize>,
+    /// Ids that it names as in "after T012". They count as implied order, not as stated.
+    pub mentions: Vec<Text>,
     pub phase: Option<usize>,
     pub parent: Option<usize>,
 
@@ -172,6 +174,11 @@ impl Item {
             true => format!("`{}`", tasklane_core::excerpt(&self.spec.title, 40)).into(),
             false => self.spec.id.clone(),
         }
+    }
+
+    /// Of its text. Its ties are not in its `spec` once it is linked.
+    pub fn fingerprint(&self) -> u64 {
+        tasklane_core::fingerprint(&Spec { id: Text::default(), ..self.spec.clone() })
     }
 
     pub fn hold(&mut self, reason: impl Into<Text>) {

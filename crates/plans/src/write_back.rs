@@ -4,7 +4,7 @@ use tasklane_core::Text;
 use tasklane_core::model::Status;
 use tasklane_core::protocol::TaskView;
 
-use crate::matching::pair_off;
+use crate::matching::{is_new_work, pair_off};
 use crate::{File, Plan};
 
 #[derive(Default)]
@@ -23,7 +23,11 @@ pub fn ticks(file: &File, plan: &Plan, tasks: &[&TaskView]) -> Ticks {
     for (item, task) in plan.items.iter().zip(pair_off(plan, tasks)) {
         let completed =
             task.map(|task| tasks[task]).filter(|task| task.state.status == Status::Completed);
-        let Some(task) = completed.filter(|_| item.status != Status::Completed) else { continue };
+        let Some(task) =
+            completed.filter(|task| item.status != Status::Completed && !is_new_work(item, task))
+        else {
+            continue;
+        };
         let offsets: Vec<usize> = item.boxes.iter().copied().map(&true_offset).collect();
         // An `x` cannot take the place of a wider character without moving all that follows.
         if !offsets.is_empty()

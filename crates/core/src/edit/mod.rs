@@ -72,6 +72,7 @@ impl Transaction<'_> {
         self.expect_list_revision(expected_revision)?;
         (self.is_dry_run, self.wants_outlook) = (dry_run, dry_run);
         let mut problems = Problems::default();
+        let is_alone = edits.len() == 1;
         for (index, edit) in edits.into_iter().enumerate() {
             let result = match &edit {
                 Edit::Batch(_) => Err(Error::invalid("batches do not nest", "Make it one batch.")),
@@ -80,7 +81,10 @@ impl Transaction<'_> {
                 }
                 _ => self.apply(edit),
             };
-            problems.note(result.map_err(|error| error.at(format_args!("edits[{index}]"))));
+            let place = |error: Error| {
+                if is_alone { error } else { error.at(format_args!("edits[{index}]")) }
+            };
+            problems.note(result.map_err(place));
         }
         self.subject = None;
         problems.finish()

@@ -2,7 +2,7 @@
 
 use foldhash::{HashMap, HashSet};
 use tasklane_core::Text;
-use tasklane_core::model::Status;
+use tasklane_core::model::{Phase, Settings, Status};
 use tasklane_core::protocol::TaskView;
 
 use crate::file::NO_BREAK_SPACE;
@@ -10,7 +10,7 @@ use crate::file::NO_BREAK_SPACE;
 /// Deeper subtasks are written at this depth.
 const DEPTH_MAX: usize = 50;
 
-pub fn markdown(goal: Option<&str>, tasks: &[TaskView]) -> String {
+pub fn markdown(Settings { goal, phases, .. }: &Settings, tasks: &[TaskView]) -> String {
     let ids: HashSet<&Text> = tasks.iter().map(|task| &task.spec.id).collect();
     let mut under: HashMap<Option<&Text>, Vec<&TaskView>> = HashMap::default();
     for task in tasks {
@@ -29,7 +29,8 @@ pub fn markdown(goal: Option<&str>, tasks: &[TaskView]) -> String {
         .collect();
     roots.sort_by_key(|task| task.spec.phase.is_some().then(|| first[&task.spec.phase]));
 
-    let mut text = goal.map(|goal| format!("# {}\n\n", escape(goal))).unwrap_or_default();
+    let after: HashMap<&Text, &Phase> = phases.iter().map(|phase| (&phase.name, phase)).collect();
+    let mut text = goal.as_ref().map(|goal| format!("# {}\n\n", escape(goal))).unwrap_or_default();
     let mut stack: Vec<(&TaskView, usize)> =
         roots.into_iter().rev().map(|task| (task, 0)).collect();
     let mut phase = None;
@@ -41,6 +42,11 @@ pub fn markdown(goal: Option<&str>, tasks: &[TaskView]) -> String {
                 "{}## {}\n\n",
                 if text.is_empty() || text.ends_with("\n\n") { "" } else { "\n" },
                 escape(name)
+            );
+            let earlier =
+                written_before(name, &after, |name| first.contains_key(&Some(name.clone())));
+            text.extend(
+                earlier.into_iter().map(|earlier| format!("- after: {}\n", escape(earlier))),
             );
         }
         text.extend(
@@ -58,6 +64,26 @@ pub fn markdown(goal: Option<&str>, tasks: &[TaskView]) -> String {
         );
     }
     text
+}
+
+/// The phases that this one is after, seen through those that have no heading.
+fn written_before<'a>(
+    name: &'a Text,
+    phases: &HashMap<&Text, &'a Phase>,
+    is_written: impl Fn(&Text) -> bool,
+) -> Vec<&'a Text> {
+    let (mut stack, mut seen, mut found) = (vec![name], HashSet::default(), Vec::new());
+    while let Some(name) = stack.pop() {
+        for earlier in phases
+            .get(name)
+            .into_iter()
+            .flat_map(|phase| &phase.after)
+            .filter(|earlier| seen.insert(*earlier))
+        {
+            if is_written(earlier) { &mut found } else { &mut stack }.push(earlier);
+        }
+    }
+    found
 }
 
 fn card(TaskView { spec, state, .. }: &TaskView) -> Vec<String> {

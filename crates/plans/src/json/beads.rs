@@ -12,6 +12,10 @@ const PRIORITY_DEFAULT: f32 = 2.0;
 
 #[derive(Deserialize)]
 struct Issue {
+    /// An export may also have memories.
+    #[serde(rename = "_type")]
+    kind: Option<Text>,
+    #[serde(default)]
     id: Id,
     #[serde(default)]
     title: Text,
@@ -36,6 +40,10 @@ struct Dependency {
 
 pub(super) fn read(json: Json, plan: &mut Plan) -> Result<()> {
     let issue: Issue = json.parse()?;
+    if let Some(kind) = issue.kind.filter(|kind| kind != "issue") {
+        plan.remark(&json.place(), format!("skipped a {kind}, which is no task"));
+        return Ok(());
+    }
     if issue.status.as_deref() == Some("tombstone") {
         plan.remark(&json.place(), format!("skipped {}, which was deleted", issue.id.0));
         return Ok(());

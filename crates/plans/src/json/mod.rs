@@ -93,7 +93,7 @@ fn recognise(value: Json) -> Result<Format> {
             Format::Rpi
         }
         _ if has("subject") => Format::Claude,
-        _ if has("title") && has("id") => Format::Beads,
+        _ if has("_type") || has("title") && has("id") => Format::Beads,
         _ if fields.values().any(holds_tasks) => Format::TaskMaster,
         _ => {
             let hint = "It may be Task Master's, beads', Claude Code's, pi-todo's, tinyagents', rpi's or our own. `--format` says which.";

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use itertools::Itertools;
 use serde::Deserialize;
 use serde_json::value::RawValue;
+use tasklane_core::model::Status;
 use tasklane_core::{Error, Result, Text};
 
 use super::{Id, Json, ids, paragraphs, priority};
@@ -60,9 +61,15 @@ pub(super) fn read(document: Json, tag: Option<&str>, plan: &mut Plan) -> Result
             }
         };
         for (json, mut subtask) in subtasks {
-            subtask.dependencies.iter_mut().flatten().chain([&mut subtask.id]).for_each(in_full);
+            let own = subtask.id.0.clone();
+            let others = subtask.dependencies.iter_mut().flatten().filter(|Id(id)| *id != own);
+            others.chain([&mut subtask.id]).for_each(in_full);
             subtask.priority = subtask.priority.or(urgency.clone());
             add(json, subtask, Some(parent), plan)?;
+            let is_cancelled = plan.items[parent].status == Status::Abandoned;
+            let open =
+                plan.items.last_mut().filter(|subtask| is_cancelled && subtask.status.is_open());
+            open.into_iter().for_each(|subtask| subtask.status = Status::Abandoned);
         }
     }
     Ok(())

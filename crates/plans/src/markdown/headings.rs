@@ -30,14 +30,27 @@ const TASK: &[&str] = &[
 const STEP: &[&str] =
     &["step", "étape", "paso", "passo", "schritt", "шаг", "ステップ", "手順", "步骤", "步驟"];
 
-/// The number and the title, if the heading starts with one of the words.
+/// The id and the title, if the heading starts with one of the words and a number, or with `T001`.
 fn split<'a>(heading: &'a Heading, words: &[&str]) -> Option<(&'a str, &'a str)> {
-    let text = heading.text.trim_start_matches(|c: char| !c.is_alphanumeric());
+    let text = heading.text.trim_start().trim_start_matches("[x]").trim_start_matches("[X]");
+    let text = text.trim_start_matches(|c: char| !c.is_alphanumeric());
     let (word, rest) = text.split_at(text.find(|c: char| c.is_ascii_digit())?);
-    words.contains(&&*word.trim_end_matches([' ', '#']).to_lowercase()).then_some(())?;
-    let number = pattern!(r"^[0-9]+(?:\.[0-9]+)*[a-z]?").find(rest)?.as_str();
-    let title = rest[number.len()..].trim_start_matches([' ', ':', '：', '.', ')', '-', '–', '—']);
-    Some((number, if title.is_empty() { text } else { title }))
+    let name = word.trim_end_matches('T').trim_end_matches([' ', '#']).to_lowercase();
+    (words.contains(&&*name) || word == "T" && words == TASK).then_some(())?;
+    let number = pattern!(r"^[0-9]+(?:[.-][0-9]+)*(?:[A-Za-z](?-u:\b))?").find(rest)?;
+    let id = &text[word.len() - usize::from(word.ends_with('T') && word != "TASK")
+        ..word.len() + number.end()];
+    let title =
+        rest[number.end()..].trim_start_matches([' ', ':', '：', '.', ')', ']', '-', '–', '—']);
+    Some((id, if title.is_empty() { text } else { title }))
+}
+
+/// "[x] Task 1", or "Task 1: Schema ✅".
+fn is_marked_done(heading: &Heading) -> bool {
+    pattern!(
+        r"(?i)^\s*(?:\[x\]|✅)|(?:✅(?: *(?:done|completed?))?|[(\[](?:done|completed?)[)\]])\s*$"
+    )
+    .is_match(&heading.text)
 }
 
 fn task_headings<'a>(outline: &'a Outline) -> Vec<(usize, &'a str, &'a str)> {
@@ -79,6 +92,16 @@ pub fn read(outline: &Outline, plan: &mut Plan) -> Vec<Option<usize>> {
     let item_of = |heading| {
         outline.lineage(heading).find_map(|h| tasks.binary_search_by_key(&h, |task| task.0).ok())
     };
+    for fence in &outline.fences {
+        let hidden =
+            pattern!(r"(?m)^#{2,4} +Task +[0-9]+:").find_iter(&outline.file.body()[fence.clone()]);
+        for heading in hidden {
+            plan.remark(
+                &outline.file.place(fence.start + heading.start()),
+                "skipped, as it is in a code fence; is one above it left open?",
+            );
+        }
+    }
     let mut steps = vec![Vec::new(); tasks.len()];
     for (entry, checkbox) in
         outline.entries.iter().filter_map(|entry| Some((entry, entry.checkbox?)))
@@ -112,9 +135,14 @@ pub fn read(outline: &Outline, plan: &mut Plan) -> Vec<Option<usize>> {
         });
         item.is_bare = item.spec.description.is_none();
         item.spec.steps = steps[at].iter().map(|(entry, _)| Text::from(&entry.lead)).collect();
-        let open = steps[at].iter().filter(|(_, checkbox)| checkbox.mark != 'x').collect_vec();
-        item.boxes = open.iter().filter_map(|(_, checkbox)| checkbox.offset).collect();
-        if open.is_empty() && !steps[at].is_empty() {
+        // A step that is optional, or has a mark of someone's own, is neither waited for nor ticked.
+        let boxes = || steps[at].iter().map(|(_, checkbox)| checkbox);
+        let open =
+            boxes().filter(|checkbox| checkbox.mark == ' ' && !checkbox.is_starred).collect_vec();
+        item.boxes = open.iter().filter_map(|checkbox| checkbox.offset).collect();
+        if is_marked_done(heading)
+            || open.is_empty() && boxes().any(|checkbox| checkbox.mark == 'x')
+        {
             item.status = Status::Completed;
         }
         plan.items.push(item);

@@ -1,14 +1,31 @@
 //! The cards of tinyagents' board as Markdown, which is also what we export.
 
+use foldhash::HashMap;
 use tasklane_core::Text;
 use tasklane_core::model::Status;
 
 use super::outline::Outline;
-use crate::plan::Item;
+use crate::plan::{Item, Plan};
 
 /// A card's line ends with its id: ``Title  `(id)` ``.
 pub fn split_id(lead: &str) -> Option<(&str, &str)> {
     lead.strip_suffix(")`")?.rsplit_once("`(").filter(|(_, id)| !id.contains(' '))
+}
+
+/// Reads the bullets "after: PHASE" that our export puts under a phase's heading.
+pub fn read_phase_order(outline: &Outline, headings: &[usize], plan: &mut Plan) {
+    let named: HashMap<&str, usize> =
+        headings.iter().map(|&heading| outline.headings[heading].text.trim()).zip(0..).collect();
+    for entry in
+        outline.entries.iter().filter(|entry| entry.parent.is_none() && entry.checkbox.is_none())
+    {
+        let phase = entry.heading.and_then(|heading| headings.binary_search(&heading).ok());
+        if let Some((phase, earlier)) =
+            phase.zip(entry.lead.strip_prefix("after: ").and_then(|name| named.get(name)))
+        {
+            plan.phases[phase].after.get_or_insert_default().push(*earlier);
+        }
+    }
 }
 
 /// Reads a card's title, and the bullets under it.

@@ -5,6 +5,7 @@ mod headings;
 mod kanban;
 mod numbered;
 mod outline;
+mod phase_order;
 mod phases;
 mod references;
 mod sentence;
@@ -39,9 +40,11 @@ pub fn read(file: &File, format: Option<Format>) -> Result<Plan> {
         _ => checklist::read(&outline, &mut plan),
     };
     let headings = phases::assign(&outline, &sections, &mut plan);
-    if plan.format != Format::KanbanMarkdown {
-        references::of_tasks(&mut plan);
-        references::of_phases(&outline, &headings, &mut plan);
+    if plan.format == Format::KanbanMarkdown {
+        kanban::read_phase_order(&outline, &headings, &mut plan);
+    } else {
+        references::read(&mut plan);
+        phase_order::read(&outline, &headings, &mut plan);
         waves::apply(&outline, &mut plan)?;
     }
     for offset in outline.stray_boxes() {
@@ -56,7 +59,7 @@ pub fn read(file: &File, format: Option<Format>) -> Result<Plan> {
 fn recognise(outline: &Outline) -> Format {
     if headings::is_the_format(outline) {
         Format::Headings
-    } else if outline.entries.iter().any(|entry| entry.checkbox.is_some()) {
+    } else if !numbered::is_the_format(outline) {
         checklist::dialect(outline)
     } else {
         Format::Numbered

@@ -32,6 +32,17 @@ fn likelihood(outline: &Outline, heading: Option<usize>) -> u8 {
     verdicts.next().unwrap_or(1)
 }
 
+/// Checkboxes make a checklist, unless they are all such things as the criteria of numbered steps.
+pub fn is_the_format(outline: &Outline) -> bool {
+    let headings = |chosen: fn(&&Entry) -> bool| {
+        outline.entries.iter().filter(chosen).map(|entry| entry.heading).dedup()
+    };
+    let mut boxes = headings(|entry| entry.checkbox.is_some()).peekable();
+    boxes.peek().is_none()
+        || boxes.all(|heading| likelihood(outline, heading) == 0)
+            && headings(|entry| entry.is_numbered).any(|heading| likelihood(outline, heading) == 2)
+}
+
 /// Returns the heading that each task is under.
 pub fn read(outline: &Outline, plan: &mut Plan) -> Vec<Option<usize>> {
     let candidates = outline
@@ -45,6 +56,12 @@ pub fn read(outline: &Outline, plan: &mut Plan) -> Vec<Option<usize>> {
         .collect();
     let best = lists.iter().map(|(likelihood, _)| *likelihood).max().unwrap_or(0).max(1);
     let mut sections = Vec::new();
+    for entry in outline.entries.iter().filter(|entry| entry.checkbox.is_some()) {
+        plan.remark(
+            &outline.file.place(entry.range.start),
+            "skipped, as the numbered list is taken for the plan",
+        );
+    }
     for (likelihood, list) in lists {
         if likelihood < best {
             let heading =

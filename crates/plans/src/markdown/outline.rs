@@ -133,7 +133,8 @@ impl<'a> Outline<'a> {
         let inside = source.trim_start_matches(is_bullet).strip_prefix('[');
         let checkbox = inside.and_then(|inside| {
             let end = inside.char_indices().take(4).find(|(_, c)| *c == ']')?.0;
-            let (mark, rest) = (inside[..end].trim(), &inside[end + 1..]);
+            let (mark, rest) =
+                (inside[..end].trim().trim_end_matches('\u{fe0f}'), &inside[end + 1..]);
             let mark = mark.chars().at_most_one().ok()?.unwrap_or(' ');
             let offset = (end > 0 && mark.is_ascii()).then(|| {
                 range.end - inside.len() + inside.find(mark).filter(|at| *at < end).unwrap_or(0)
@@ -261,7 +262,7 @@ impl<'a> Outline<'a> {
                 .take_while(|entry| entry.range.start < line.end)
                 .any(|entry| entry.checkbox.is_some())
         };
-        let lines = pattern!(r"(?m)^[ \t]*[-*+•]?[ \t]*\[[ xX]\][^(]").find_iter(self.file.body());
+        let lines = pattern!(r"(?m)^[ \t]*(?:[-*+•]?[ \t]*(?:\[[ xX]\][^(]|[☐☑☒])|[-*+] \[(?:[oOvV]|(?i:done|wip|todo))\] )").find_iter(self.file.body());
         lines
             .map(|line| line.range())
             .filter(move |line| !is_entry(line) && !is_within(&self.inert, line.end - 1))

@@ -1,199 +1,98 @@
-//! Order that is stated in words: "Depends on T020–T024", and spec-kit's section on phases.
+//! What tasks say of each other in words: "Depends on T020–T024".
 
 use foldhash::HashMap;
 use itertools::Itertools;
 use tasklane_core::Text;
 
-use super::outline::Outline;
 use super::pattern;
 use crate::plan::Plan;
 
-/// Puts what each task says that it depends on into its `depends_on`.
-pub fn of_tasks(plan: &mut Plan) {
+/// One id, or a range of them.
+struct Reference<'a> {
+    first: &'a str,
+    last: &'a str,
+    /// It followed "depends on", and not only a word such as "after".
+    is_stated: bool,
+}
+
+/// Fills in each item's `depends_on` and `mentions`.
+pub fn read(plan: &mut Plan) {
     let ids: Vec<Text> = plan.items.iter().map(|item| item.spec.id.clone()).collect();
     let places: HashMap<Text, usize> =
-        ids.iter().map(Text::to_uppercase).zip(0..).collect_vec().into_iter().rev().collect();
-    let letters = |id: &str| {
-        Text::from(id.split(|c: char| c.is_ascii_digit()).next().unwrap_or_default()).to_uppercase()
-    };
+        ids.iter().enumerate().rev().map(|(index, id)| (id.to_uppercase(), index)).collect();
     let kinds: Vec<Text> =
         ids.iter().filter(|id| !id.is_empty()).map(|id| letters(id)).unique().collect();
     for item in plan.items.iter_mut().filter(|_| !kinds.is_empty()) {
         let texts = [&item.spec.title].into_iter().chain(&item.spec.description);
         let prose = texts.flat_map(|text| text.split("```").step_by(2));
-        let mut depends_on = Vec::new();
-        for (first, last) in
-            prose.flat_map(ranges_in).filter(|(first, _)| kinds.contains(&letters(first)))
+        let (mut stated, own) = (Vec::new(), &item.spec.id);
+        for Reference { first, last, is_stated } in
+            prose.flat_map(references_in).filter(|found| kinds.contains(&letters(found.first)))
         {
-            match [first, last].map(|id| places.get(&Text::from(id).to_uppercase()).copied()) {
-                [Some(from), Some(to)] if from <= to => {
-                    depends_on.extend(
-                        ids[from..=to]
-                            .iter()
-                            .filter(|id| !id.is_empty() && (from == to || **id != item.spec.id))
-                            .cloned(),
-                    );
-                }
-                _ => depends_on.extend([first, last].into_iter().dedup().map(Text::from)),
-            }
+            // "T001-003" ends with T003.
+            let last = if letters(last).is_empty() { letters(first) + last } else { last.into() };
+            let named = match [first.into(), last]
+                .map(|id: Text| places.get(&id.to_uppercase()).ok_or(id))
+            {
+                [Ok(&from), Ok(&to)] => ids[from.min(to)..=to.max(from)].to_vec(),
+                ends => ends
+                    .into_iter()
+                    .map(|end| end.map_or_else(|id| id, |&index| ids[index].clone()))
+                    .dedup()
+                    .collect(),
+            };
+            let into = if is_stated { &mut stated } else { &mut item.mentions };
+            into.extend(named.into_iter().filter(|id| !id.is_empty() && id != own));
         }
-        item.spec.depends_on = depends_on;
+        item.spec.depends_on = stated;
     }
 }
 
-/// Each id, or range of them, that follows "depends on" and the like.
-fn ranges_in(text: &str) -> impl Iterator<Item = (&str, &str)> {
-    let lead = pattern!(
-        r"(?i)(?:not? )?(?:depends? (?:up)?on|depends|dependenc(?:y|ies)|blocked by|依赖于?|依存)[*_]*[:：]?[*_]*"
-    );
-    let reference = pattern!(concat!(
-        r"(?i)^(?:[ \t,，、/+&`*]|and |\([^()]*\))*(?:tasks? |#)?([a-z]{0,8}-?[0-9]+(?:\.[0-9]+)*[a-z]?)(?-u:\b|_)",
+fn letters(id: &str) -> Text {
+    Text::from(id.split(|c: char| c.is_ascii_digit()).next().unwrap_or_default()).to_uppercase()
+}
+
+fn references_in(text: &str) -> impl Iterator<Item = Reference<'_>> {
+    let lead = pattern!(concat!(
+        r"(?i)(?:(?-u:\b|_)(depends? (?:up)?on|blocked by|(?:depends|dependenc(?:y|ies)|deps)[*_]*:)|(依赖于?|依存)",
+        r"|(?-u:\b)(?:after|requires|needs|gated behind)(?-u:\b))[*_]*[:：]?[*_]*",
+    ));
+    lead.captures_iter(text).flat_map(move |found| {
+        let (lead, is_stated) = (found.get_match(), found.get(1).or(found.get(2)).is_some());
+        let before = text[..lead.start()]
+            .rsplit([' ', '\n'])
+            .find(|word| !word.is_empty())
+            .unwrap_or_default();
+        // "T002 depends on T001" is about another task, and "doesn't depend on" about none.
+        let is_of_another = before.ends_with(|c: char| c.is_ascii_digit())
+            && before.starts_with('T')
+            && lead.as_str().starts_with("depend");
+        let is_denied = before.eq_ignore_ascii_case("not")
+            || before.ends_with("n't")
+            || before.ends_with("n’t");
+        let rest = if is_of_another || is_denied { "" } else { &text[lead.end()..] };
+        ranges(rest).map(move |(first, last)| Reference { first, last, is_stated })
+    })
+}
+
+/// The ids at the start of the text, or in the list that follows on the next lines.
+fn ranges(mut rest: &str) -> impl Iterator<Item = (&str, &str)> {
+    let range = pattern!(concat!(
+        r"(?i)^(?:[ \t,;，、/+&`*\[\]]|and |\([^()]*\))*(tasks? |#)?([a-z]{0,8}-?[0-9]+(?:\.[0-9]+)*[a-z]?)(?-u:\b|_)",
         r"(?: *(?:[-–—~]|\.\.+|to |through ) *([a-z]{0,8}-?[0-9]+(?:\.[0-9]+)*[a-z]?)(?-u:\b|_))?",
     ));
-    let leads = lead.find_iter(text).filter(|lead| !lead.as_str().starts_with(['n', 'N']));
-    leads.flat_map(move |lead| {
-        let mut rest = &text[lead.end()..];
-        std::iter::from_fn(move || {
-            let found = reference.captures(rest)?;
-            rest = &rest[found.get(0)?.end()..];
-            let first = found.get(1)?.as_str();
-            Some((first, found.get(2).map_or(first, |last| last.as_str())))
-        })
-    })
-}
-
-/// Reads the bullets under a heading such as "Phase Dependencies". `headings` has each phase's.
-pub fn of_phases(outline: &Outline, headings: &[usize], plan: &mut Plan) {
-    let is_on_order =
-        |heading: usize| outline.headings[heading].text.to_lowercase().contains("dependenc");
-    let bullets = outline
-        .entries
-        .iter()
-        .filter(|entry| entry.checkbox.is_none() && entry.heading.is_some_and(is_on_order));
-    for bullet in bullets {
-        let around = outline
-            .lineage(bullet.heading)
-            .find_map(|heading| headings.iter().position(|phase| *phase == heading));
-        let (subjects, claim) = match (around, bullet.lead.split_once(':')) {
-            (Some(phase), _) => (vec![phase], &*bullet.lead),
-            (None, Some((subject, claim))) => (subjects(plan, subject), claim),
-            (None, None) => continue,
-        };
-        for phase in subjects {
-            if let Some(earlier) = prerequisites(plan, phase, claim) {
-                let after = plan.phases[phase].after.get_or_insert_default();
-                *after = after.iter().copied().chain(earlier).sorted().dedup().collect();
-            }
+    let is_list = rest.starts_with('\n');
+    std::iter::from_fn(move || {
+        if is_list {
+            rest = rest.split_once('\n')?.1.trim_start().strip_prefix(['-', '*'])?;
         }
-    }
-}
-
-/// "User Stories (Phase 3+)" is the stories, and "US2 (Phase 4)" that one phase.
-fn subjects(plan: &Plan, text: &str) -> Vec<usize> {
-    let stories = pattern!(r"(?i)stories").is_match(text).then(|| stories(plan));
-    [stories.unwrap_or_default(), by_number(plan, text), by_story(plan, text), by_name(plan, text)]
-        .into_iter()
-        .find(|found| !found.is_empty())
-        .filter(|_| !pattern!(r"(?i)\bwithin\b").is_match(text))
-        .unwrap_or_default()
-}
-
-/// `None` unless the claim can be made out: then the safe order stands.
-fn prerequisites(plan: &Plan, phase: usize, claim: &str) -> Option<Vec<usize>> {
-    let claim = pattern!(r"\((?:[^()P]|P[^h])[^()]*\)").replace_all(claim, "");
-    let clause = pattern!(r"(?i)\s[-–—]\s|[;—]|\.\s|\b(?:can run|in parallel|blocks|may |but )")
-        .split(&claim)
-        .next()?;
-    let Some(lead) = pattern!(r"(?i)\b(?:depends? (?:up)?on|after|requires?)\b").find(clause)
-    else {
-        return pattern!(r"(?i)^\s*(?:no dependencies|none)\s*\.?\s*$")
-            .is_match(clause)
-            .then(Vec::new);
-    };
-    let object = &clause[lead.end()..];
-    let mut earlier = [
-        by_number(plan, object),
-        by_story(plan, object),
-        by_name(plan, object),
-        by_task(plan, object),
-    ]
-    .concat();
-    if pattern!(r"(?i)\ball\b").is_match(object) {
-        // What comes after all the stories comes after all that is between, too.
-        let is_last = |other: &usize| {
-            !plan.phases[..phase].iter().any(|later| later.after.iter().flatten().contains(other))
-        };
-        earlier.extend((0..phase).filter(is_last));
-    }
-    earlier.retain(|other| *other != phase);
-    (!earlier.is_empty() && !pattern!(r"(?i)\bno\b").is_match(&clause[..lead.start()]))
-        .then_some(earlier)
-}
-
-fn phases_where(plan: &Plan, is_meant: impl Fn(&str) -> bool) -> Vec<usize> {
-    plan.phases.iter().positions(|phase| is_meant(&phase.name)).collect()
-}
-
-/// The numbers in "Phase 2", "Phases 3–5 and 7" or "WP01".
-fn numbers(kind: &regex::Regex, text: &str) -> Vec<u32> {
-    let lists = kind.captures_iter(text).filter_map(|found| found.get(1));
-    let ranges = lists.flat_map(|list| {
-        pattern!(r"([0-9]+)(?: *[-–] *[A-Za-z]*([0-9]{1,3}))?").captures_iter(list.as_str())
-    });
-    let bounds = ranges.filter_map(|range| {
-        Some((range[1].parse().ok()?, range.get(2).and_then(|last| last.as_str().parse().ok())))
-    });
-    bounds.flat_map(|(first, last): (u32, Option<u32>)| first..=last.unwrap_or(first)).collect()
-}
-
-fn by_number(plan: &Plan, text: &str) -> Vec<usize> {
-    let phase = pattern!(r"(?i)\b(?:phases? +|WP)([0-9]+(?:(?:[-–,&+ ]|and)+[0-9]+)*)");
-    let meant = numbers(phase, text);
-    phases_where(plan, |name| {
-        numbers(phase, name).first().is_some_and(|number| meant.contains(number))
+        let found = range.captures(rest)?;
+        rest = &rest[found.get_match().end()..];
+        let first = found.get(2)?.as_str();
+        // "3 packages" is an amount.
+        let is_bare = found.get(1).is_none() && first.bytes().all(|byte| byte.is_ascii_digit());
+        let is_amount =
+            is_bare && pattern!(r"^ +[A-Za-z]").is_match(rest) && !rest.starts_with(" and ");
+        (!is_amount).then(|| (first, found.get(3).map_or(first, |last| last.as_str())))
     })
-}
-
-fn story_numbers(text: &str) -> Vec<u32> {
-    numbers(
-        pattern!(r"(?i)\b(?:user stor(?:y|ies) +|US)([0-9]+(?:(?:[-–,&+/ ]|and|US)+[0-9]+)*)"),
-        text,
-    )
-}
-
-fn by_story(plan: &Plan, text: &str) -> Vec<usize> {
-    let meant = story_numbers(text);
-    phases_where(plan, |name| story_numbers(name).iter().any(|number| meant.contains(number)))
-}
-
-fn stories(plan: &Plan) -> Vec<usize> {
-    phases_where(plan, |name| !story_numbers(name).is_empty())
-}
-
-/// By the first word of a name such as "Phase 2: Foundational (Blocking Prerequisites)".
-fn by_name(plan: &Plan, text: &str) -> Vec<usize> {
-    let words = |text: &str| {
-        text.to_lowercase()
-            .split(|c: char| !c.is_alphanumeric())
-            .filter(|word| !word.is_empty())
-            .map(String::from)
-            .collect_vec()
-    };
-    let said = words(text);
-    phases_where(plan, |name| {
-        let own = words(name.split_once([':', '—']).map_or(name, |(_, own)| own));
-        own.first().is_some_and(|first| {
-            first != "user" && first != "phase" && first.len() > 3 && said.contains(first)
-        })
-    })
-}
-
-/// Waiting for the whole of a task's phase is the safe reading.
-fn by_task(plan: &Plan, text: &str) -> Vec<usize> {
-    let ids = pattern!(r"\bT[0-9]+[a-z]?").find_iter(text).map(|id| id.as_str()).collect_vec();
-    plan.items
-        .iter()
-        .filter(|item| ids.contains(&&*item.spec.id))
-        .filter_map(|item| item.phase)
-        .collect()
 }

@@ -44,6 +44,13 @@ impl IdStyle {
     }
 }
 
+/// A word in brackets after the id, such as `[Setup]`.
+fn tag(text: &str) -> Option<(&str, &str)> {
+    text.strip_prefix('[')?
+        .split_once("] ")
+        .filter(|(tag, _)| (1..=20).contains(&tag.len()) && tag.chars().all(char::is_alphanumeric))
+}
+
 /// Gives the item its id, title and labels. Says whether it is marked as parallel.
 pub fn read(lead: &str, style: Option<IdStyle>, item: &mut Item) -> bool {
     let (mut rest, mut is_parallel) = (lead, false);
@@ -61,6 +68,9 @@ pub fn read(lead: &str, style: Option<IdStyle>, item: &mut Item) -> bool {
             style.filter(|_| item.spec.id.is_empty()).and_then(|style| style.split(rest))
         {
             (item.spec.id, rest) = (Text::from(id), title);
+        } else if let Some((tag, title)) = tag(rest).filter(|_| !item.spec.id.is_empty()) {
+            item.spec.labels.push(tag.into());
+            rest = title;
         } else {
             break;
         }

@@ -6,6 +6,7 @@ use serde_json::Value;
 use tasklane_core::{Error, Result, Text};
 
 use super::outline::Outline;
+use super::pattern;
 use crate::plan::Plan;
 
 #[derive(Deserialize)]
@@ -26,8 +27,8 @@ pub fn apply(outline: &Outline, plan: &mut Plan) -> Result<()> {
     let mut objects = blocks.filter_map(|(start, block)| {
         Some((start, block.split_once('\n')?.1.trim().trim_end_matches(['`', '~'])))
     });
-    let Some((start, json)) =
-        objects.rfind(|(_, json)| json.starts_with('{') && json.contains("\"waves\""))
+    let Some((start, json)) = objects
+        .rfind(|(_, json)| json.starts_with('{') && pattern!(r#""waves"\s*:\s*\["#).is_match(json))
     else {
         return Ok(());
     };

@@ -167,6 +167,18 @@ fn task_headings_have_their_boxes_as_steps_in_any_language() {
     board.rounds();
     assert_eq!(board.write_back(text), text.replace("[ ]", "[x]"));
     assert_eq!(Board::of("## 任务 1：解析\n## 任务 2：打印\n").rounds(), "解析, 打印");
+    assert_eq!(
+        remarks(text),
+        ["plan:8: skipped, as it is in a code fence; is one above it left open?"]
+    );
+    let mut board = Board::of(
+        "### T001: a ✅\n### [x] Task 2-1: b\n### Task 3A: [P] c\n- [x] Done\n- [-] Cancelled\n### Task 4 d",
+    );
+    assert_eq!(
+        [board.column("id"), board.column("title")],
+        ["T001 | 2-1 | 3A | 4", "a ✅ | b | c | d"]
+    );
+    assert_eq!(board.rounds(), "d");
     assert_eq!(format("# Task 7: A page of boxes\n- [ ] a\n- [ ] b\n"), Format::Checklist);
 }
 
@@ -177,6 +189,10 @@ fn of_several_numbered_lists_only_the_plan_is_taken() {
     assert_eq!(
         remarks(text).iter().map(|remark| &remark[..7]).collect::<Vec<_>>(),
         ["plan:3:", "plan:11"]
+    );
+    assert_eq!(
+        Board::of("## Steps\n1. a\n2. b\n## Acceptance criteria\n- [ ] Works").rounds(),
+        "a, b"
     );
     assert_eq!(
         Board::of("## Einkauf\n1) Brot\n2) Milch\n## Risiken\n1. Regen").rounds(),

@@ -98,3 +98,49 @@ fn waves_of_tasks_or_of_their_parents_are_the_only_order() {
         parse(&with("[oops]"), &Options::default()).unwrap_err().message.starts_with("plan:7:")
     );
 }
+
+#[test]
+fn a_dependency_is_stated_in_many_ways_and_not_by_passing_prose() {
+    let cases = [
+        ("(deps: T001; T002)", "T001,T002"),
+        ("depends on [T001]", "T001"),
+        ("Depends on T001-003", "T001,T002,T003"),
+        ("x\n  **Depends on**:\n  - T001 (first)\n  - T003\n  - Else", "T001,T003"),
+        ("doesn't depend on T001", "-"),
+        ("x. Note: T002 depends on T001", "-"),
+        ("after T001", "-"),
+    ];
+    for (words, expected) in cases {
+        let text = format!("- [ ] T001 a\n- [ ] T002 b\n- [ ] T003 c\n- [ ] T004 {words}");
+        let mut board = Board::with(&text, &Options { order: Order::Stated, ..Options::default() });
+        assert_eq!(board.column("depends_on"), format!("- | - | - | {expected}"), "{words}");
+    }
+    assert_eq!(
+        rounds("- [ ] 1. a\n  - Install dependencies: 2 packages\n- [ ] 2. b", Order::Safe),
+        "a, b"
+    );
+    assert_eq!(
+        rounds("- [ ] T001 [P] a\n- [ ] T002 [Db] [P] b\n- [ ] T003 [P] (after T001)", Order::Safe),
+        "a b, (after T001)"
+    );
+}
+
+#[test]
+fn every_clause_about_a_phase_counts_and_only_for_that_phase() {
+    let phases = "## Phase 1: Setup\n- [ ] a\n## Phase 2: User Story 1\n- [ ] b\n## Phase 2.5: Fixes\n- [ ] c\n## Phase 3: User Story 2\n- [ ] d\n";
+    let with = |bullet: &str| rounds(&format!("{phases}## Dependencies\n- {bullet}"), Order::Safe);
+    assert_eq!(with("**Phase 2**: Depends on Phase 1"), "a, b, c, d");
+    assert_eq!(
+        with("**US2**: Can start after Setup - Depends on US1 for its session"),
+        "a, b, c d"
+    );
+    assert_eq!(with("**US2**: Can start after Setup. Does not depend on US1"), "a, b d, c");
+    assert_eq!(rounds(&format!("{phases}### Dependencies\n- None"), Order::Safe), "a, b, c, d");
+}
+
+#[test]
+fn a_markdown_export_keeps_the_order() {
+    let mut board = Board::of("## One\n- [ ] [P] a\n- [ ] [P] b\n## Two\n- [ ] c\n- [ ] d");
+    let text = tasklane_plans::export::markdown(&board.describe().settings, &board.tasks());
+    assert_eq!(Board::of(&text).rounds(), "a b, c, d");
+}

@@ -113,3 +113,61 @@ fn a_file_that_was_written_over_is_another_plan() {
     assert!(is_same("- [ ] T001 Parse\n- [ ] T002 Draw\n- [ ] T003 Erase"));
     assert!(!is_same("- [ ] T001 Dig\n- [ ] T002 Sow"));
 }
+
+#[test]
+fn new_work_in_the_place_of_finished_work_is_not_done() {
+    let cases = [
+        ("T001 Create the user model", "T001 Migrate billing", "pending"),
+        ("Add tests for the user service", "Add tests for the order service", "pending"),
+        ("Implement login", "Implement login rate limiting", "pending"),
+        ("Implemnet login", "Implement Login.", "completed"),
+        ("T001 Create the user model", "T001 Create the user model first", "completed"),
+    ];
+    for (before, after, status) in cases {
+        let mut board = Board::of(&format!("- [ ] {before}"));
+        board.rounds();
+        let text = format!("- [ ] {after}");
+        assert_eq!(board.write_back(&text).contains("[x]"), status == "completed", "{after}");
+        board.import(&text);
+        assert_eq!(board.column("status"), status, "{after}");
+    }
+    let mut board = Board::of("## Task 1: A\n- [ ] Old");
+    board.rounds();
+    assert_eq!(board.import("## Task 1: A\n- [ ] Old\n- [ ] New").reopened, ["1"]);
+}
+
+#[test]
+fn a_status_that_the_file_changes_changes_in_the_list() {
+    let mut board = Board::of("- [x] a\n- [-] b\n- [ ] c\n- [ ]* d");
+    let text = "- [ ] a\n- [ ] b\n- [-] c\n- [ ] d";
+    board.import(text);
+    assert_eq!(board.column("status"), "pending | pending | on_hold | pending");
+    board.ok("task.reopen", json!({ "task": "c" }));
+    assert!(board.import(text).edits.is_empty());
+}
+
+#[test]
+fn a_line_put_in_before_a_task_leaves_its_edits_and_its_twins_progress_alone() {
+    let mut board = Board::of("- [ ] 1. API\n- [ ] 2. Check\n- [ ] 3. UI\n- [ ] 4. Check");
+    ["1", "2"].iter().for_each(|id| drop(board.ok("task.complete", json!({ "task": id }))));
+    board.ok("task.update", json!({ "task": "1", "description": "Mine" }));
+    board.import(
+        "- [ ] 1. Deps\n- [ ] 2. Check\n- [ ] 3. API\n- [ ] 4. Check\n- [ ] 5. UI\n- [ ] 6. Check",
+    );
+    assert_eq!(
+        board.column("status"),
+        "pending | pending | completed | completed | pending | pending"
+    );
+    assert_eq!(board.column("description"), "- | - | Mine | - | - | -");
+}
+
+#[test]
+fn the_next_plan_may_share_some_titles_with_a_finished_one() {
+    let mut board = Board::of("- [ ] Add login\n- [ ] Write tests\n- [ ] Update docs");
+    let next =
+        parse("- [ ] Export bills\n- [ ] Write tests\n- [ ] Update docs", &Options::default())
+            .unwrap();
+    assert!(is_same_plan(&next, &board.tasks().iter().collect::<Vec<_>>()));
+    board.rounds();
+    assert!(!is_same_plan(&next, &board.tasks().iter().collect::<Vec<_>>()));
+}

@@ -136,7 +136,7 @@ fn text_stays_text_in_markdown() {
             words.map(|words| words.to_string()).sorted().collect_vec()
         };
         assert_eq!(
-            words(&Board::of(&export::markdown(None, &tasks)).tasks()),
+            words(&Board::of(&export::markdown(&Default::default(), &tasks)).tasks()),
             words(&tasks),
             "seed {seed}"
         );

@@ -32,7 +32,7 @@ pub fn run(context: &mut Context, Args { format, at }: Args) -> Result {
     let settings = context.fetch(&Describe { at })?.settings;
     let text = match format {
         Format::Json => export::json(&settings, &tasks),
-        Format::Markdown => export::markdown(settings.goal.as_deref(), &tasks),
+        Format::Markdown => export::markdown(&settings, &tasks),
         Format::Mermaid => export::mermaid(&settings.phases, &tasks),
         Format::Dot => export::dot(&settings.phases, &tasks),
     };

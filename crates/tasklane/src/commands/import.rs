@@ -1,3 +1,4 @@
+use std::collections::HashSet;
 use std::io::Write;
 use std::path::PathBuf;
 use std::str::FromStr;
@@ -112,7 +113,8 @@ fn import_into(context: &mut Context, list: &Description, source: &Source, inten
     let room = find_room(list, &plan, &own, intent)?;
     let staying = if room == Room::Beside { &tasks[..] } else { &[] };
     let target = Target { source: &name, prefix: &source.prefix, list, tasks: staying, force: intent.force };
-    let Merged { mut edits, added, changed, mut removed } = merge(&plan, &options, &target);
+    let Merged { mut edits, added, changed, reopened, mut removed } = merge(&plan, &options, &target);
+    check_unneeded(staying, &name, &removed)?;
     if room != Room::Beside {
         edits.insert(0, Edit::Clear(Clear { force: intent.force, ..Clear::default() }));
         removed.extend(tasks.iter().filter(|_| room == Room::Replacing).map(|task| task.spec.id.clone()));
@@ -139,6 +141,7 @@ fn import_into(context: &mut Context, list: &Description, source: &Source, inten
         dry_run: intent.dry_run,
         added,
         changed,
+        reopened,
         removed,
         archived,
     })
@@ -162,6 +165,18 @@ fn find_room(list: &Description, plan: &Plan, own: &[&TaskView], intent: &Intent
             Err(Error::conflict(format!("the list {} has {open} {whose}", list.list), hint).into())
         }
     }
+}
+
+/// A task that has left the file may be one that others have since been tied to.
+fn check_unneeded(tasks: &[TaskView], source: &Text, removed: &[Text]) -> Result {
+    let removed: HashSet<&Text> = removed.iter().collect();
+    for TaskView { spec, .. } in tasks.iter().filter(|task| task.spec.source.as_ref() != Some(source)) {
+        if let Some(id) = spec.depends_on.iter().chain(&spec.parent).find(|id| removed.contains(id)) {
+            let hint = format!("Put it back in the file, or first run `tasklane remove {id} --detach`.");
+            return Err(Error::conflict(format!("{id} has left the plan, but {} is tied to it", spec.id), hint).into());
+        }
+    }
+    Ok(())
 }
 
 /// The list itself goes on, with its settings, its history and whoever is watching it.

@@ -72,7 +72,7 @@ pub fn run(context: &mut Context, args: Args) -> Result {
     };
     let (tasks, more) = context.find(find, limit.unwrap_or(if all || markdown { usize::MAX } else { SHOWN_DEFAULT }))?;
     if markdown {
-        return context.say(tasklane_plans::export::markdown(None, &tasks).trim_end());
+        return context.say(tasklane_plans::export::markdown(&Default::default(), &tasks).trim_end());
     }
     if let Some(goal) = &list.settings.goal {
         context.say(&format!("{STRONG}{}{STRONG:#}\n", words::fit(goal, 0)))?;

@@ -20,6 +20,8 @@ pub struct Report {
     pub phases: usize,
     pub added: usize,
     pub changed: Vec<Text>,
+    /// Those of them that the file asks for again.
+    pub reopened: Vec<Text>,
     pub removed: Vec<Text>,
     /// The list to which the plan before went.
     pub archived: Option<Text>,
@@ -63,6 +65,7 @@ impl Report {
         let changes = [
             (self.added > 0).then(|| format!("{} added", count(self.added, "task"))),
             (!self.changed.is_empty()).then(|| format!("{} changed", some(&self.changed))),
+            (!self.reopened.is_empty()).then(|| format!("{} reopened", some(&self.reopened))),
             (!self.removed.is_empty()).then(|| format!("{} removed", some(&self.removed))),
         ];
         lines.push(match changes.into_iter().flatten().join("; ") {
