@@ -113,8 +113,13 @@ fn h9_lists_are_renamed_archived_and_deleted_only_when_asked() {
     assert_eq!(names(json!({})), json!([["new", 4], ["taken", 1]]));
     assert_eq!(names(json!({ "archived": true, "cursor": "taken" })), json!([["test", 2]]));
     client.ok("list.watch", json!({ "list": "new" }));
+    let mut follower = home.connect();
+    let waiting =
+        follower.send("task.claim", json!({ "list": "new", "agent": "w", "wait_ms": 600_000 }));
+    follower.ok("list.get", json!({ "list": "new" }));
     home.ok("delete --list new --yes --force");
     assert_eq!(client.next(|_| true), None);
+    assert_eq!(follower.reply(waiting)["error"]["data"]["kind"], "not_found");
     wait_until("the name is free", || home.run("add Again --list new").out == "T1\n");
     assert_eq!(home.json("log --list new")["events"].as_array().unwrap().len(), 1);
 }

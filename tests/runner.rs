@@ -99,7 +99,7 @@ fn a_title_never_passes_through_a_shell_and_a_child_may_report_for_itself() {
 fn asked_to_quit_it_ends_its_children_and_releases_their_tasks() {
     let home = Home::serving();
     home.connect().add(&["a"]);
-    let mut runner = start(&home, UNTIL_TOLD);
+    let mut runner = start(&home, &format!("trap 'exit 0' TERM; {UNTIL_TOLD}"));
     wait_until("the child starts", || home.read("T1.started").ends_with('\n'));
     signal(runner.0.id(), Signal::INT);
     assert_eq!(runner.code(), Some(1));

@@ -100,3 +100,9 @@ fn worktrees_share_a_list_and_repositories_never_do() {
         for directory in one/app one/app/src tree link two/app; do (cd $directory; tasklane add Task); done";
     assert_eq!(home.shell(script).ok(), "T1\nT2\nT3\nT4\nT1\n");
 }
+
+#[test]
+fn a_daemon_that_a_command_starts_holds_none_of_its_descriptors() {
+    // Reading the output ends only when nobody has the pipe open.
+    assert_eq!(Home::new().shell("tasklane add Task 7>&1").ok(), "T1\n");
+}

@@ -3,6 +3,7 @@
 use std::collections::VecDeque;
 use std::io::{self, BufReader, Write};
 use std::os::unix::net::UnixStream;
+use std::time::Instant;
 
 use serde_json::value::RawValue;
 use tasklane_core::protocol::{Envelope, Hello, Method, Notification};
@@ -21,6 +22,8 @@ pub struct Connection {
     stream: Option<BufReader<UnixStream>>,
     /// The daemon was stopped on purpose, so it is waited for, not started.
     was_stopped: bool,
+    /// When to stop waiting for it.
+    pub deadline: Option<Instant>,
     notifications: VecDeque<Notification>,
     last_id: u64,
 }
@@ -28,7 +31,15 @@ pub struct Connection {
 impl Connection {
     pub fn new(paths: Paths, hello: Hello) -> Self {
         let notifications = VecDeque::new();
-        Self { paths, hello, stream: None, was_stopped: false, notifications, last_id: 0 }
+        Self {
+            paths,
+            hello,
+            stream: None,
+            was_stopped: false,
+            deadline: None,
+            notifications,
+            last_id: 0,
+        }
     }
 
     /// Lets go of the daemon. The next request connects afresh, and starts one if need be.
@@ -78,7 +89,8 @@ impl Connection {
     /// Returns the greeting to send.
     fn reconnect(&mut self) -> Result<String> {
         self.hello.check()?;
-        let stream = reach(&self.paths, std::mem::take(&mut self.was_stopped), || true)?;
+        let is_wanted = || self.deadline.is_none_or(|deadline| Instant::now() < deadline);
+        let stream = reach(&self.paths, std::mem::take(&mut self.was_stopped), is_wanted)?;
         self.stream = Some(BufReader::new(stream));
         self.notifications.clear();
         Ok(wire::request(None, &Envelope::default(), &self.hello))

@@ -99,6 +99,8 @@ fn spawn(paths: &Paths) -> io::Result<String> {
     if log.metadata()?.len() > LOG_BYTES_MAX {
         log.set_len(0)?;
     }
+    // Or the daemon would hold our caller's pipes and locks for as long as it lives.
+    close_fds::set_fds_cloexec_threadsafe(3, &[]);
     let mut daemon = Command::new(std::env::current_exe()?)
         .args(["serve", "--detached"])
         .env("TASKLANE_HOME", &paths.state)

@@ -40,7 +40,8 @@ impl Children {
         if running.terminated {
             _ = kill_process_group(group, Signal::KILL);
         }
-        Ok(Some(child.wait()?).filter(|status| status.success() || !running.terminated))
+        // Many programs exit 0 when they are asked to stop, with their work half done.
+        Ok(Some(child.wait()?).filter(|_| !running.terminated))
     }
 
     pub fn is_closed(&self) -> bool {

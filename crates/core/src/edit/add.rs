@@ -29,18 +29,20 @@ impl Transaction<'_> {
 
     /// Gives the next numbers to the tasks without an id.
     pub(super) fn name_tasks(&mut self, tasks: &mut [NewTask]) {
-        let counter = &mut self.list.counters.task;
+        let mut counter = self.list.counters.task;
         for task in &mut *tasks {
             task.spec.id = task.spec.id.trim().into();
             // Counting on from a caller's `T7` keeps it from being handed out after its removal.
             let number = task.spec.id.strip_prefix('T').filter(|digits| !digits.starts_with('0'));
-            *counter =
-                number.and_then(|n| n.parse::<u32>().ok()).map_or(0, u64::from).max(*counter);
+            counter = number.and_then(|n| n.parse::<u32>().ok()).map_or(0, u64::from).max(counter);
         }
         for task in tasks.iter_mut().filter(|task| is_unnamed(task)) {
-            *counter += 1;
-            task.spec.id = compact_str::format_compact!("T{counter}");
+            while is_unnamed(task) || self.list.key(&task.spec.id).is_some() {
+                counter += 1;
+                task.spec.id = compact_str::format_compact!("T{counter}");
+            }
         }
+        self.list.counters.task = counter;
     }
 
     pub(super) fn insert(&mut self, task: NewTask, position: u64) -> Result<Key> {

@@ -51,11 +51,19 @@ impl Transaction<'_> {
         }
         let asks_again =
             spec.needs_approval && (!old.needs_approval || spec.asks_for_other_work(&old));
-        if state.status == Status::InProgress && (asks_again || spec.group) {
+        let is_stopped = |running: &Key| {
+            *running == key || asks_again && self.list.lineage(*running).any(|above| above == key)
+        };
+        if let Some(running) = self
+            .list
+            .in_progress()
+            .take_while(|_| asks_again || spec.group && !old.group)
+            .find(is_stopped)
+        {
             let edit =
-                if spec.group { "a group is never worked on" } else { "this edit needs approval" };
+                if asks_again { "this edit needs approval" } else { "a group is never worked on" };
             return Err(Error::conflict(
-                format!("{} is in progress, and {edit}", spec.id),
+                format!("{} is in progress, and {edit}", self.list.id(running)),
                 "Release or hold the task first.",
             ));
         }
@@ -111,8 +119,7 @@ impl Transaction<'_> {
         let above_before = std::iter::successors(parent_before(&key), parent_before);
         let mut unapproved = above_before.filter(still_unapproved).peekable();
         unapproved.peek()?;
-        let above_now: HashSet<Key> =
-            std::iter::successors(self.list.parent(key), |&key| self.list.parent(key)).collect();
+        let above_now: HashSet<Key> = self.list.lineage(key).collect();
         unapproved.find(|ancestor| !above_now.contains(ancestor))
     }
 }

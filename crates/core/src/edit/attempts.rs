@@ -241,10 +241,10 @@ impl Transaction<'_> {
         match run {
             Some(run) if runs.find(run).is_some() => {}
             _ if force => self.record.forced = true,
-            Some(_) => return Err(stale_run(whereabouts(self.list, key))),
-            None => {
+            // Any run that was named is live, but on another task.
+            _ => {
                 let hint =
-                    "Pass the `run` that the claim returned. A person can insist with `force`.";
+                    "Pass the `run` that its claim returned. A person can insist with `force`.";
                 return Err(Error::new(ErrorKind::RunRequired, whereabouts(self.list, key), hint));
             }
         }

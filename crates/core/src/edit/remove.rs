@@ -76,9 +76,7 @@ impl Transaction<'_> {
         let tied: IndexSet<Key> = tied.filter(|key| !doomed.contains(key)).collect();
         let ids: HashSet<Text> = doomed.iter().map(|&key| list.id(key).clone()).collect();
         for key in tied {
-            let above = std::iter::successors(self.list.parent(key), |&key| self.list.parent(key));
-            // Within a batch, parents may for now form a cycle.
-            let parent = above.take(doomed.len() + 1).find(|above| !doomed.contains(above));
+            let parent = self.list.lineage(key).skip(1).find(|above| !doomed.contains(above));
             let parent = parent.map(|parent| self.list.id(parent).clone());
             self.change_spec(key, |spec| {
                 spec.depends_on.retain(|id| !ids.contains(id));

@@ -1,5 +1,7 @@
 //! A review is an ordinary task that stands between the one it `reviews` and that one's dependents.
 
+use foldhash::HashSet;
+
 use super::{Authority, Transaction};
 use crate::list::Key;
 use crate::model::{Ending, Spec, Status};
@@ -28,39 +30,39 @@ pub(super) fn with_reviews(tasks: Vec<NewTask>) -> impl Iterator<Item = NewTask>
 }
 
 impl Transaction<'_> {
-    /// Makes a review wait for its work, and whatever waits for the work wait for the review.
-    pub(super) fn wire_reviews(&mut self, key: Key, old: Option<&Spec>) {
-        let spec = self.list[key].spec.clone();
-        if let Some(work) = spec.reviews.as_ref().and_then(|id| self.list.key(id)) {
-            self.require(key, work);
-            if old.is_none_or(|old| old.reviews != spec.reviews) {
-                let dependents: Vec<Key> = self.list.dependents(work).collect();
-                dependents.into_iter().for_each(|dependent| self.await_review(dependent, key));
-            }
-        }
-        if self.list.has_reviews() {
-            let dependencies = spec.depends_on.iter().filter_map(|id| self.list.key(id));
-            let reviews: Vec<Key> =
-                dependencies.flat_map(|work| self.list.reviews_of(work)).collect();
-            reviews.into_iter().for_each(|review| self.await_review(key, review));
-        }
+    /// The tasks whose dependencies may lack a review, now that this one has changed.
+    pub(super) fn touched_by_review(
+        &self,
+        key: Key,
+        old: Option<&Spec>,
+    ) -> impl Iterator<Item = Key> {
+        let reviews = &self.list[key].spec.reviews;
+        let is_new = old.is_none_or(|old| old.reviews != *reviews);
+        let work = reviews.iter().filter(move |_| is_new).filter_map(|id| self.list.key(id));
+        work.flat_map(|work| self.list.dependents(work)).chain([key])
     }
 
-    fn await_review(&mut self, key: Key, review: Key) {
-        let (spec, of_review) = (&self.list[key].spec, &self.list[review].spec);
+    /// Makes a review wait for its work, and whatever waits for that work wait for the review.
+    pub(super) fn wire_reviews(&mut self, key: Key) {
+        let (list, spec) = (&*self.list, &self.list[key].spec);
         // Other reviews of the same work go side by side, and a review may need tasks of its own.
-        let serves_review = spec.reviews == of_review.reviews
-            || of_review.depends_on.contains(&spec.id)
-            || spec.parent.as_ref() == Some(&of_review.id);
-        if !serves_review {
-            self.require(key, review);
-        }
-    }
-
-    fn require(&mut self, key: Key, dependency: Key) {
-        let id = self.list.id(dependency).clone();
-        if !self.list[key].spec.depends_on.contains(&id) {
-            self.change_spec(key, |spec| spec.depends_on.push(id));
+        let is_served = |review: &Spec| {
+            spec.reviews == review.reviews
+                || review.depends_on.contains(&spec.id)
+                || spec.parent.as_ref() == Some(&review.id)
+        };
+        let reviews = spec
+            .depends_on
+            .iter()
+            .filter_map(|id| list.key(id))
+            .flat_map(|work| list.reviews_of(work));
+        let reviews = reviews.map(|review| &*list[review].spec).filter(|review| !is_served(review));
+        let had: HashSet<&Text> = spec.depends_on.iter().collect();
+        let needed = spec.reviews.iter().chain(reviews.map(|review| &review.id));
+        let missing: Vec<Text> =
+            needed.filter(|id| !had.contains(id) && list.key(id).is_some()).cloned().collect();
+        if !missing.is_empty() {
+            self.change_spec(key, |spec| spec.depends_on.extend(missing));
         }
     }
 

@@ -67,6 +67,8 @@ impl Transaction<'_> {
         }
         problems.finish()?;
 
+        let unhindered: Vec<Key> =
+            self.list.in_progress().filter(|&key| !self.list.is_waiting(key)).collect();
         self.may_lift_approval = true;
         (self.record.action, self.record.undoes) = (Action::Undone, Some(number));
         self.record.reason = Some(format!("revision {number}").into());
@@ -87,6 +89,13 @@ impl Transaction<'_> {
         }
         let mut problems = Problems::default();
         self.settle(&mut problems);
+        for key in unhindered
+            .into_iter()
+            .filter(|&key| self.list.runs(key).is_some() && self.list.is_waiting(key))
+        {
+            problems
+                .add(Error::conflict(format!("{} has been started since", self.list.id(key)), ""));
+        }
         problems.finish().map_err(|error| refuse(error.message))
     }
 

@@ -17,7 +17,7 @@ impl Transaction<'_> {
     pub(super) fn settle(&mut self, problems: &mut Problems) {
         let mut checked = HashSet::default();
         while !self.unsettled.is_empty() || !self.list.woken.is_empty() {
-            let mut phases = IndexSet::new();
+            let (mut phases, mut reviewed) = (IndexSet::new(), IndexSet::new());
             let changed = std::mem::take(&mut self.unsettled);
             for (key, old) in &changed {
                 let Some(Task { spec, .. }) = self.list.get(*key).cloned() else {
@@ -31,8 +31,12 @@ impl Transaction<'_> {
                 if checked.insert(*key) {
                     self.check_names(*key, &spec, problems);
                 }
-                self.wire_reviews(*key, old.as_ref().map(|old| &*old.spec));
+                if self.list.has_reviews() {
+                    reviewed
+                        .extend(self.touched_by_review(*key, old.as_ref().map(|old| &*old.spec)));
+                }
             }
+            reviewed.into_iter().for_each(|key| self.wire_reviews(key));
             self.declare_phases(phases);
             for (key, old) in changed {
                 self.reopen_group_of(key, old.as_ref());
@@ -132,7 +136,30 @@ impl Transaction<'_> {
         problems.note(limits::check("the list", phases, limits::PHASES, "phases"));
         match self.list.find_cycle() {
             Some(cycle) => problems.add(cycle_error(cycle)),
-            None => self.check_approvals_kept(problems),
+            None => {
+                self.check_approvals_kept(problems);
+                self.check_reservations_kept(problems);
+            }
+        }
+    }
+
+    /// A task in progress may take more paths or resources only if they are free.
+    fn check_reservations_kept(&mut self, problems: &mut Problems) {
+        for (&key, before) in &self.tasks_before {
+            let Some((before, now)) = before.as_ref().zip(self.list.get(key)) else { continue };
+            let (old, new) = (&before.spec, &now.spec);
+            let has_more = || {
+                new.paths.iter().any(|path| !old.paths.contains(path))
+                    || new.resources.iter().any(|name| !old.resources.contains(name))
+            };
+            if now.state.runs.is_some()
+                && !Arc::ptr_eq(old, new)
+                && has_more()
+                && let Some(rival) = self.list.rival(key)
+            {
+                let hint = "Wait until that is finished, or release this task first.";
+                problems.add(Error::conflict(self.list.describe_obstacle(key, &rival), hint));
+            }
         }
     }
 }

@@ -31,10 +31,15 @@ impl Wish {
             || if self.claim.until_idle { running > 0 } else { outcome == Outcome::Busy }
     }
 
-    /// With the agent's name in it, two workers that chance on one key do not get one run.
-    pub fn known_by(mut self, token: Option<impl serde::Serialize>) -> Self {
-        self.receipt = token.map(|token| fingerprint(&(&self.agent, token)));
+    /// With the agent's name in the receipt, two workers that chance on one key do not get one run.
+    pub fn with_key(mut self, key: Option<&Text>) -> Self {
+        let by_key = key.map(|key| fingerprint(&(&self.agent, key, &self.claim.task)));
+        self.receipt = self.receipt.or(by_key);
         self
+    }
+
+    pub fn with_receipt(self, receipt: Option<u64>) -> Self {
+        Self { receipt, ..self }
     }
 }
 
@@ -43,7 +48,7 @@ impl<C: Caller, H: Host> Engine<C, H> {
         let exists =
             if claim.follow && claim.task.is_none() { Ok(()) } else { self.list.check_exists() };
         match exists.and_then(|()| self.wish(&caller, claim, None)) {
-            Ok(wish) => self.pursue(caller, wish.known_by(key), None),
+            Ok(wish) => self.pursue(caller, wish.with_key(key.as_ref()), None),
             Err(error) => self.reply(caller, Err(error)),
         }
     }
@@ -167,7 +172,16 @@ impl<C: Caller, H: Host> Engine<C, H> {
         }
     }
 
-    /// Hands out what is ready in order of arrival, then dismisses those who would wait in vain.
+    /// Only once a request is over, as between a completion and its `next` no task may be running.
+    pub(super) fn settle_waiters(&mut self) {
+        self.serve_waiters();
+        if self.list.running() == 0 && !self.waiters.is_empty() {
+            let outcome = self.list.outcome();
+            self.dismiss(|waiter| !waiter.wish.keeps_waiting(outcome, 0));
+        }
+    }
+
+    /// Hands out what is ready, in order of arrival.
     pub(super) fn serve_waiters(&mut self) {
         let mut next = 0;
         while self.list.shelf_len(Shelf::Ready) > 0
@@ -183,10 +197,6 @@ impl<C: Caller, H: Host> Engine<C, H> {
                     if is_here { self.grant(&caller, &wish).ok().flatten() } else { None };
                 self.answer(caller, &wish, granted, completion);
             }
-        }
-        if self.list.running() == 0 && !self.waiters.is_empty() {
-            let outcome = self.list.outcome();
-            self.dismiss(|waiter| !waiter.wish.keeps_waiting(outcome, 0));
         }
     }
 
@@ -210,7 +220,12 @@ impl<C: Caller, H: Host> Engine<C, H> {
 
     fn send_away(&mut self, arrival: u64) {
         let Waiter { caller, wish, completion, .. } = self.stop_waiting(arrival);
-        self.answer(caller, &wish, None, completion);
+        match self.list.check_exists() {
+            Err(gone) if !wish.claim.follow && completion.is_none() => {
+                self.reply(caller, Err(gone))
+            }
+            _ => self.answer(caller, &wish, None, completion),
+        }
     }
 
     fn stop_waiting(&mut self, arrival: u64) -> Waiter<C> {

@@ -171,7 +171,7 @@ impl<C: Caller, H: Host> Engine<C, H> {
         }
         self.deliveries = Deliveries::default();
         self.recover_after_restart();
-        self.serve_waiters();
+        self.settle_waiters();
     }
 
     pub fn list(&self) -> &List {
@@ -231,7 +231,7 @@ impl<C: Caller, H: Host> Engine<C, H> {
         }
         self.conclude_recoveries();
         if self.list.revision() != revision {
-            self.serve_waiters();
+            self.settle_waiters();
             self.push_steers();
         }
         self.list.compact();

@@ -6,7 +6,7 @@ use super::liveness::Seated;
 use super::{Caller, Engine, Host, worker_connection};
 use crate::model::{Action, Ending};
 use crate::protocol::{Applied, Complete, Edit, Edited, Heartbeat, Lifecycle, Messages, Reply};
-use crate::{Result, Text, limits};
+use crate::{Result, Text, fingerprint, limits};
 
 impl<C: Caller, H: Host> Engine<C, H> {
     pub(super) fn edit(&mut self, caller: C, key: Option<Text>, mut edit: Edit) {
@@ -34,10 +34,15 @@ impl<C: Caller, H: Host> Engine<C, H> {
     ) -> Result<Option<Wish>> {
         let Some(claim) = complete.next.take() else { return Ok(None) };
         let Complete { task, run, .. } = &*complete;
-        let holder = self.holder(task.as_ref(), run.as_ref());
+        let receipt = run.as_ref().map(|run| fingerprint(&(task, run)));
+        // In a repeat the run has ended, and its agent is known by the run that came next.
+        let successor = receipt.and_then(|receipt| self.liveness.claimed_with(receipt));
+        let (task, run) = successor
+            .as_ref()
+            .map_or((task.as_ref(), run.as_ref()), |(task, run)| (Some(task), Some(run)));
+        let holder = self.holder(task, run);
         let wish = self.wish(caller, *claim, holder.as_ref().map(|(_, agent)| agent))?;
-        let token = run.as_ref().or(key).map(|token| (task, token));
-        Ok(Some(wish.known_by(token)))
+        Ok(Some(wish.with_receipt(receipt).with_key(key)))
     }
 
     /// The id of the task, and the agent whose live run on it this is.
@@ -102,7 +107,8 @@ impl<C: Caller, H: Host> Engine<C, H> {
         event: &Lifecycle,
     ) -> Result<Applied> {
         let (memo, revision) = (Memo::new(key, event), self.list.revision());
-        if let Some(applied) = self.recall(memo.as_ref())? {
+        // The repeat of an active event is still a sign of life, and does no harm.
+        if let Some(applied) = self.recall(memo.as_ref())?.filter(|_| !event.status.is_active()) {
             return Ok(applied);
         }
         let connection = worker_connection(caller);

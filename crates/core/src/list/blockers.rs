@@ -49,9 +49,7 @@ impl List {
 
     /// Whether the task, or one above it, has yet to be approved.
     pub(crate) fn is_behind_approval(&self, key: Key) -> bool {
-        let lineage = std::iter::successors(Some(key), |&key| self.parent(key));
-        // In the middle of a command, parents may for now form a cycle.
-        lineage.take(self.task_count()).any(|key| self[key].is_unapproved())
+        self.lineage(key).any(|key| self[key].is_unapproved())
     }
 
     pub(crate) fn outlook(&mut self) -> Outlook {
@@ -74,32 +72,42 @@ impl List {
 
     /// The task that a claim should take. Those passed over on the way are parked.
     pub(crate) fn pick(&mut self, roles: &[Text], labels: &[Text]) -> Option<Key> {
-        if self.settings.paused || self.is_at_capacity() {
+        if self.settings.paused || self.settings.archived || self.is_at_capacity() {
             return None;
         }
-        let awaited = self.awaited();
-        self.schedule.pick(roles, labels, &awaited)
+        self.schedule.pick(roles, labels)
     }
 
     /// The reservation that keeps a ready task from starting.
     pub(crate) fn obstacle(&self, key: Key) -> Option<Obstacle> {
-        self.schedule.obstacle(key, &self.awaited())
+        self.schedule.obstacle(key)
     }
 
-    /// A task's reservations must not stop what it waits for. Seldom is any such task running.
-    fn awaited(&self) -> Awaited {
+    /// Another task in progress whose reservations clash with those of this one.
+    pub(crate) fn rival(&mut self, key: Key) -> Option<Obstacle> {
+        self.update_awaited();
+        self.schedule.rival(key)
+    }
+
+    /// A task's reservations must not stop what it waits for. What that is has to be worked out
+    /// again only if the graph changes otherwise than by tasks being completed in order.
+    pub(super) fn update_awaited(&mut self) {
+        if !(self.graph.take_disturbed() | std::mem::take(&mut self.stalled_changed)) {
+            return;
+        }
         let mut awaited = Awaited::default();
         for &running in &self.stalled {
-            let (mut stack, mut seen) = (vec![self.node(running)], HashSet::default());
+            let (mut stack, mut seen) =
+                (Vec::from_iter(self.graph.unmet(self.node(running))), HashSet::default());
             while let Some(node) = stack.pop() {
-                stack.extend(self.graph.unmet(node).filter(|&unmet| seen.insert(unmet)));
-                if let Vertex::Task(key) = self.graph.vertex(node)
-                    && self.is_ready(key)
-                {
-                    awaited.entry(key).or_default().push(running);
+                if seen.insert(node) {
+                    stack.extend(self.graph.unmet(node));
+                    if let Vertex::Task(key) = self.graph.vertex(node) {
+                        awaited.entry(key).or_default().push(running);
+                    }
                 }
             }
         }
-        awaited
+        self.schedule.set_awaited(awaited);
     }
 }

@@ -190,6 +190,12 @@ impl List {
         self.key(self.get(key)?.spec.parent.as_ref()?)
     }
 
+    /// The task, and all that are above it.
+    pub(crate) fn lineage(&self, key: Key) -> impl Iterator<Item = Key> {
+        // In the middle of a command, parents may for now form a cycle.
+        std::iter::successors(Some(key), |&key| self.parent(key)).take(self.task_count())
+    }
+
     pub(crate) fn phase_tasks(&self, name: &str) -> impl Iterator<Item = Key> {
         self.phases.get(name).into_iter().flat_map(|span| self.graph.waiting_tasks(span.start))
     }

@@ -103,6 +103,7 @@ pub struct List {
     reviews: BTreeSet<(Key, Key)>,
     /// Tasks in progress that have reservations and have gained something to wait for.
     stalled: BTreeSet<Key>,
+    stalled_changed: bool,
     /// How many slots without a task the last compaction had to keep.
     retired: usize,
     /// Tasks that have ceased to wait during the present command.
@@ -179,6 +180,7 @@ impl List {
             (self.revision, self.updated_at) = (revision, at);
         }
         self.graph.trust();
+        self.update_awaited();
         self.woken.clear();
     }
 
@@ -295,7 +297,7 @@ impl List {
         };
         let entry = slot.task.as_ref().zip(standing);
         self.schedule.set(key, entry);
-        match entry {
+        self.stalled_changed |= match entry {
             Some((task, Standing::Running)) if waiting && Lock::is_needed_by(&task.spec) => {
                 self.stalled.insert(key)
             }

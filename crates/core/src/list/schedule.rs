@@ -47,7 +47,7 @@ struct Queue {
 /// A role, and a label or none.
 type Route = (Option<Text>, Option<Text>);
 
-/// For each ready task that tasks in progress wait for, those tasks.
+/// For each task that tasks in progress wait for, those of them that have reservations.
 pub(crate) type Awaited = HashMap<Key, Vec<Key>>;
 
 /// The reservation that stops a task.
@@ -63,6 +63,9 @@ pub(crate) struct Schedule {
     offers: HashMap<Route, BTreeSet<Rank>>,
     queues: HashMap<Lock, Queue>,
     capacities: BTreeMap<Text, NonZeroU32>,
+    awaited: Awaited,
+    /// Awaited tasks that are parked. A lock may have room for them when it has none for others.
+    parked_awaited: BTreeSet<Key>,
 }
 
 impl Schedule {
@@ -98,13 +101,21 @@ impl Schedule {
         }
     }
 
+    pub fn set_awaited(&mut self, awaited: Awaited) {
+        let is_parked = |key: &&Key| {
+            matches!(self.entries.get(key.index()), Some(Some(Entry { parked_on: Some(_), .. })))
+        };
+        self.parked_awaited = awaited.keys().filter(is_parked).copied().collect();
+        self.awaited = awaited;
+    }
+
     /// The best task that has no role or one of `roles`, has all of `labels`, and may start.
-    pub fn pick(&mut self, roles: &[Text], labels: &[Text], awaited: &Awaited) -> Option<Key> {
-        awaited.keys().for_each(|&key| self.unpark(key));
+    pub fn pick(&mut self, roles: &[Text], labels: &[Text]) -> Option<Key> {
+        std::mem::take(&mut self.parked_awaited).into_iter().for_each(|key| self.unpark(key));
         loop {
             let routes = [None].into_iter().chain(roles.iter().map(Some));
             let key = routes.filter_map(|role| self.best_offer(role, labels)).min()?.key;
-            match self.obstacle(key, awaited) {
+            match self.obstacle(key) {
                 Some(obstacle) => self.park(key, obstacle.lock),
                 None => return Some(key),
             }
@@ -112,26 +123,49 @@ impl Schedule {
     }
 
     /// What keeps a ready task from starting, if anything does.
-    pub fn obstacle(&self, key: Key, awaited: &Awaited) -> Option<Obstacle> {
+    pub fn obstacle(&self, key: Key) -> Option<Obstacle> {
         let Entry { rank, spec, .. } =
             Some(self.entry(key)).filter(|entry| Lock::is_needed_by(&entry.spec))?;
-        let awaited_by = awaited.get(&key).map_or(&[][..], Vec::as_slice);
+        let awaited_by = self.awaited_by(key);
         Lock::checked_by(spec).into_iter().find_map(|lock| {
             Some(Obstacle { holder: self.holder(&lock, *rank, awaited_by)?, lock })
         })
     }
 
+    /// A running task that overlaps this running one, and of which neither waits for the other.
+    pub fn rival(&self, key: Key) -> Option<Obstacle> {
+        let is_rival = |other: &Key| {
+            *other != key
+                && !self.awaited_by(key).contains(other)
+                && !self.awaited_by(*other).contains(&key)
+        };
+        Lock::checked_by(&self.entry(key).spec).into_iter().find_map(|lock| {
+            let mut rivals =
+                self.queues.get(&lock)?.running.iter().map(|other| other.key).filter(is_rival);
+            Some(Obstacle { holder: rivals.nth(self.capacity(&lock) - 1)?, lock })
+        })
+    }
+
+    fn awaited_by(&self, key: Key) -> &[Key] {
+        self.awaited.get(&key).map_or(&[], Vec::as_slice)
+    }
+
+    fn capacity(&self, lock: &Lock) -> usize {
+        match lock {
+            Lock::Resource(name) => {
+                self.capacities.get(name).map_or(1, |count| count.get() as usize)
+            }
+            Lock::Path(_) | Lock::Below(_) => 1,
+        }
+    }
+
     /// The task that takes the last place in `lock` before the one with this rank gets any.
     fn holder(&self, lock: &Lock, rank: Rank, awaited_by: &[Key]) -> Option<Key> {
         let queue = self.queues.get(lock)?;
-        let capacity = match lock {
-            Lock::Resource(name) => self.capacities.get(name).map_or(1, |count| count.get()),
-            Lock::Path(_) | Lock::Below(_) => 1,
-        };
         let running = queue.running.iter().filter(|other| !awaited_by.contains(&other.key));
         // Those ahead may wait for the very task that waits for this one.
         let ahead = queue.passed_over.range(..rank).take_while(|_| awaited_by.is_empty());
-        running.chain(ahead).nth(capacity as usize - 1).map(|other| other.key)
+        running.chain(ahead).nth(self.capacity(lock) - 1).map(|other| other.key)
     }
 
     fn best_offer(&self, role: Option<&Text>, labels: &[Text]) -> Option<Rank> {
@@ -181,6 +215,7 @@ impl Schedule {
             self.queues.entry(lock).or_default().seats(entry.standing).insert(rank);
         }
         if let Some(lock) = &entry.parked_on {
+            self.parked_awaited.extend(self.awaited.contains_key(&rank.key).then_some(rank.key));
             self.queues.entry(Lock::clone(lock)).or_default().parked.insert(rank);
         }
         for route in entry.routes() {
@@ -196,6 +231,7 @@ impl Schedule {
             self.leave(lock, |queue| queue.seats(entry.standing).remove(&entry.rank));
         }
         if let Some(lock) = &entry.parked_on {
+            self.parked_awaited.remove(&entry.rank.key);
             self.leave(lock, |queue| queue.parked.remove(&entry.rank));
         }
         for route in entry.routes() {

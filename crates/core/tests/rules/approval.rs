@@ -90,3 +90,11 @@ fn a_stale_decision_is_an_error_and_revising_nothing_is_not() {
     assert_eq!(sim.next(), "stuck");
     assert_eq!(ok!(sim, "task.drop", { "task": "a" })["unblocked"], json!(["d"]));
 }
+
+#[test]
+fn what_was_approved_is_not_edited_while_a_task_under_it_runs() {
+    let mut sim = gated();
+    ok!(sim, "task.decide", { "task": "gate", "approve": true });
+    sim.claim("sub");
+    refused!(sim, Conflict, "task.update", { "task": "gate", "title": "Other" });
+}

@@ -144,3 +144,12 @@ fn no_read_shows_a_run_id() {
     seen += &sim.task("a").to_string();
     assert!(!seen.contains(run.as_str().unwrap()), "{seen}");
 }
+
+#[test]
+fn a_live_run_is_not_called_stale_for_being_of_another_task() {
+    let mut sim = Sim::of(&["a"]);
+    let run = sim.claim("a");
+    sim.add(json!([{ "id": "sub", "parent": "a" }]));
+    sim.claim("sub");
+    refused!(sim, RunRequired, "task.drop", { "task": "a", "run": run });
+}

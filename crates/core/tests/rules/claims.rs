@@ -160,3 +160,22 @@ fn h15_nothing_is_in_progress_without_a_claim() {
     ok!(sim, "task.drop", { "task": "a" });
     assert_eq!(ok!(sim, "task.list", {})["counts"]["in_progress"], 0);
 }
+
+#[test]
+fn until_idle_outlasts_the_instant_between_a_completion_and_its_next() {
+    let mut sim =
+        Sim::with(json!([{ "id": "a" }, { "id": "b", "depends_on": ["a"], "role": "dev" }]));
+    let run = sim.claim("a");
+    let waiter = wait(&mut sim, PLAIN, json!({ "until_idle": true }));
+    ok!(sim, "task.complete", { "task": "a", "run": run, "next": { "roles": ["dev"] } });
+    assert_eq!(sim.reply(waiter), None);
+}
+
+#[test]
+fn a_waiter_gets_nothing_from_an_archived_list() {
+    let mut sim = Sim::of(&["a"]);
+    ok!(sim, "list.configure", { "paused": true });
+    let waiter = wait(&mut sim, PLAIN, json!({ "follow": true }));
+    ok!(sim, "list.configure", { "paused": false, "archived": true });
+    assert_eq!(sim.reply(waiter), None);
+}

@@ -121,3 +121,18 @@ fn history_is_kept_for_thirty_days_or_up_to_its_size_and_never_under_a_thousand_
         Some(5_000)
     );
 }
+
+#[test]
+fn undo_does_not_hold_up_work_that_has_begun_in_a_later_phase() {
+    let mut sim = Sim::with(json!([{ "id": "a", "phase": "p" }, { "id": "b", "phase": "q" }]));
+    ok!(sim, "list.configure", { "phases": [{ "name": "p" }, { "name": "q", "after": ["p"] }] });
+    let me = sim.connect("me", false);
+    sim.call(me, "task.complete", json!({ "task": "a" })).unwrap();
+    sim.claim("b");
+    assert!(
+        sim.call(me, "list.undo", json!({}))
+            .unwrap_err()
+            .message
+            .ends_with("b has been started since")
+    );
+}

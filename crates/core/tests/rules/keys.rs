@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::sim::{GRACE_MS, Sim, got};
+use crate::sim::{GRACE_MS, PLAIN, Sim, got};
 use crate::{ok, refused};
 
 const DAY_MS: u64 = 86_400_000;
@@ -65,4 +65,30 @@ fn h16_a_repeated_completion_changes_nothing_reports_nothing_and_has_the_same_ne
     );
     sim.finish("b");
     assert_eq!(got(&ok!(sim, "task.complete", complete)["next"]), "c");
+}
+
+#[test]
+fn a_repeated_completion_has_the_same_next_even_if_that_names_no_agent() {
+    let mut sim = Sim::of(&["a", "b", "c"]);
+    let orchestrator = sim.connect("main", false);
+    let complete = json!({ "task": "a", "run": sim.claim("a"), "next": {} });
+    let next = [orchestrator, orchestrator, PLAIN]
+        .map(|from| got(&sim.call(from, "task.complete", complete.clone()).unwrap()["next"]));
+    assert_eq!(next, ["b"; 3]);
+}
+
+#[test]
+fn a_repeated_event_with_a_key_still_proves_its_run_alive() {
+    let mut sim = Sim::of(&["a"]);
+    sim.next_with(json!({ "lease_ms": 100 }));
+    let event = json!({
+        "key": "k", "version": 2, "eventId": "e", "runId": "r1", "agentId": "x", "parentSessionId": "p",
+        "status": "running", "timestamp": "2026-03-01T10:00:00Z",
+        "metadata": { "pi.todo/list-id": "list", "pi.todo/task-id": "a" },
+    });
+    for _ in 0..3 {
+        assert_eq!(ok!(sim, "agent.lifecycle", event)["applied"], true);
+        sim.pass(99);
+    }
+    assert_eq!(sim.status("a"), "in_progress");
 }

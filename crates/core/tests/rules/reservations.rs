@@ -86,3 +86,14 @@ fn reservations_never_stop_what_their_task_waits_for() {
     sim.finish("parent");
     assert_eq!(sim.next(), "rival");
 }
+
+#[test]
+fn a_running_task_takes_more_only_if_it_is_free() {
+    let mut sim = Sim::with(
+        json!([{ "id": "a", "paths": ["x"], "resources": ["db"] }, { "id": "b", "paths": ["y"] }]),
+    );
+    assert_eq!([(); 2].map(|()| sim.next()), ["a", "b"]);
+    refused!(sim, Conflict, "task.update", { "task": "b", "paths": ["x/1"] });
+    refused!(sim, Conflict, "task.update", { "task": "b", "resources": ["db"] });
+    ok!(sim, "task.update", { "task": "b", "paths": ["y", "y/1", "z"] });
+}

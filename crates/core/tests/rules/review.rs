@@ -61,3 +61,10 @@ fn sending_back_a_group_reopens_its_subtasks() {
     ok!(sim, "task.send_back", { "task": "g", "reason": "Again" });
     assert_eq!((sim.ready(), sim.status("g")), ("a".into(), "pending".into()));
 }
+
+#[test]
+fn a_task_may_wait_for_thousands_of_reviews() {
+    let mut sim = Sim::with((0..5_000).map(|_| json!({ "title": "t", "review": "r" })).collect());
+    sim.add(json!([{ "id": "all", "depends_on": (1..=5_000).map(|n| format!("T{n}")).collect::<Vec<_>>() }]));
+    assert_eq!(sim.task("all")["depends_on"].as_array().unwrap().len(), 10_000);
+}

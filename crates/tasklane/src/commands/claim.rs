@@ -1,4 +1,4 @@
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use itertools::Itertools;
 use tasklane_core::protocol::{Claim, Claimed};
@@ -55,6 +55,7 @@ pub fn run(context: &mut Context, args: Args) -> Result {
     let wait_ms = timeout.map(millis).or((wait || until_idle || follow).then_some(u64::MAX));
     let lease_ms = lease.map(millis).or((is_person() && pid.is_none()).then_some(0));
     let claim = Claim { agent, task, roles, labels, wait_ms, follow, until_idle, lease_ms, pid, verify, expected_revision: None };
+    context.connection.deadline = timeout.and_then(|timeout| Instant::now().checked_add(timeout));
     let claimed = context.change(&claim)?;
     let Claimed { task: Some(task), run: Some(run), .. } = &claimed else {
         context.hand_over(&claimed.messages)?;

@@ -1,6 +1,6 @@
 use std::io::Write;
 
-use tasklane_core::protocol::{Notification, Watch};
+use tasklane_core::protocol::{Describe, Notification, Watch};
 
 use crate::context::Context;
 use crate::exit::Result;
@@ -17,6 +17,10 @@ pub struct Args {
 pub fn run(context: &mut Context, Args { mut since }: Args) -> Result {
     // Once for each daemon that serves it.
     loop {
+        if since > Some(0) {
+            // It may have been renamed or deleted meanwhile.
+            context.fetch(&Describe { at: None })?;
+        }
         let watching = context.fetch(&Watch { since })?;
         since = since.or(Some(watching.revision));
         while let Some(notification) = context.connection.notification() {

@@ -38,6 +38,7 @@ pub fn advice(context: &mut Context, list: &Description) -> Result<String> {
             let causes = stuck_causes(context)?.iter().map(|stuck| cause(stuck, "  ")).join("\n");
             format!("{NEEDY}Nothing can proceed until a person acts:{NEEDY:#}\n{causes}")
         }
+        _ if list.settings.paused => "The list is paused. `tasklane resume` lets claims go on.".into(),
         _ if list.counts.of(Status::InProgress) == 0 => format!(
             "{} ready, but only for other roles or labels. `tasklane list --ready` shows which.",
             count(list.ready, "task")

@@ -50,6 +50,8 @@ pub(crate) struct Graph {
     is_unlevelled: bool,
     /// Tasks that began or ceased to wait.
     flipped: Vec<Key>,
+    /// Whether anything has changed but that nodes which waited for nothing were met.
+    is_disturbed: bool,
     marks: u64,
 }
 
@@ -95,6 +97,7 @@ impl Graph {
     pub fn link(&mut self, from: NodeId, to: NodeId) {
         if self.nodes[from.index()].waiters.insert(to) {
             self.unchecked.push((from, to));
+            self.is_disturbed = true;
             if !self.nodes[from.index()].is_met() && self.note(to, from, false) {
                 self.spread(to);
             }
@@ -102,6 +105,7 @@ impl Graph {
     }
 
     pub fn unlink(&mut self, from: NodeId, to: NodeId) {
+        self.is_disturbed = true;
         if self.nodes[from.index()].waiters.remove(&to) && self.note(to, from, true) {
             self.spread(to);
         }
@@ -111,8 +115,13 @@ impl Graph {
         let was_met = self.nodes[id.index()].is_met();
         self.nodes[id.index()].held = held;
         if self.nodes[id.index()].is_met() != was_met {
+            self.is_disturbed |= held || self.is_waiting(id);
             self.spread(id);
         }
+    }
+
+    pub fn take_disturbed(&mut self) -> bool {
+        std::mem::take(&mut self.is_disturbed)
     }
 
     pub fn pop_flipped(&mut self) -> Option<Key> {
