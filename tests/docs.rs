@@ -2,9 +2,7 @@
 
 use std::collections::HashMap;
 
-use serde_json::Value;
-
-use crate::support::{Home, Ran};
+use crate::support::{Home, Ran, shows};
 
 const PROTOCOL: &str = include_str!("../docs/protocol.md");
 
@@ -37,23 +35,6 @@ fn the_protocols_examples_run() {
         }
     }
     assert!(checked > 10);
-}
-
-/// An object may leave fields out, and a run id such as `tl_1` stands for the real one.
-fn shows(shown: &Value, actual: &Value, runs: &mut HashMap<String, String>) -> bool {
-    match (shown, actual) {
-        (Value::Object(fields), _) => {
-            fields.iter().all(|(name, field)| shows(field, &actual[name], runs))
-        }
-        (Value::Array(shown), Value::Array(actual)) => {
-            shown.len() == actual.len()
-                && shown.iter().zip(actual).all(|(shown, actual)| shows(shown, actual, runs))
-        }
-        (Value::String(run), Value::String(real)) if run.starts_with("tl_") => {
-            runs.entry(shown.to_string()).or_insert(actual.to_string()).contains(real)
-        }
-        _ => shown == actual,
-    }
 }
 
 #[test]

@@ -11,5 +11,6 @@ mod race;
 mod runner;
 mod service;
 mod socket;
+mod stored;
 mod support;
 mod terminal;

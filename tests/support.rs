@@ -1,6 +1,6 @@
 //! A home of the test's own, with a daemon that ends with it, and a client that knows only JSON.
 
-use std::collections::VecDeque;
+use std::collections::{HashMap, VecDeque};
 use std::io::{self, BufRead, BufReader, Write};
 use std::os::unix::net::UnixStream;
 use std::path::PathBuf;
@@ -295,4 +295,21 @@ pub fn wait_until(what: &str, mut condition: impl FnMut() -> bool) {
 
 pub fn signal(pid: u32, signal: Signal) {
     _ = kill_process(Pid::from_raw(pid as i32).unwrap(), signal);
+}
+
+/// An object may leave fields out, and a run id such as `tl_1` stands for the real one.
+pub fn shows(shown: &Value, actual: &Value, runs: &mut HashMap<String, String>) -> bool {
+    match (shown, actual) {
+        (Value::Object(fields), _) => {
+            fields.iter().all(|(name, field)| shows(field, &actual[name], runs))
+        }
+        (Value::Array(shown), Value::Array(actual)) => {
+            shown.len() == actual.len()
+                && shown.iter().zip(actual).all(|(shown, actual)| shows(shown, actual, runs))
+        }
+        (Value::String(run), Value::String(real)) if run.starts_with("tl_") => {
+            runs.entry(shown.to_string()).or_insert(actual.to_string()).contains(real)
+        }
+        _ => shown == actual,
+    }
 }

@@ -60,12 +60,10 @@ impl Connection {
         self.last_id += 1;
         let request = wire::request(Some(self.last_id), envelope, params);
         for pause in launch::pauses().take(TRIES) {
-            // Sent as a notification with the request, the greeting costs no round trip.
-            let greeting = match self.stream {
-                Some(_) => String::new(),
-                None => self.reconnect()?,
-            };
-            match self.exchange(&(greeting + &request)) {
+            if self.stream.is_none() {
+                self.reconnect()?;
+            }
+            match self.exchange(&request) {
                 Ok(Err(error)) if error.kind == ErrorKind::Unavailable => self.stream = None,
                 Ok(result) => return result,
                 Err(_) => self.stream = None,
@@ -86,14 +84,15 @@ impl Connection {
         self.notifications.pop_front()
     }
 
-    /// Returns the greeting to send.
-    fn reconnect(&mut self) -> Result<String> {
+    fn reconnect(&mut self) -> Result<()> {
         self.hello.check()?;
         let is_wanted = || self.deadline.is_none_or(|deadline| Instant::now() < deadline);
         let stream = reach(&self.paths, std::mem::take(&mut self.was_stopped), is_wanted)?;
+        // As a notification, the greeting costs no round trip.
+        _ = (&stream).write_all(wire::request(None, &Envelope::default(), &self.hello).as_bytes());
         self.stream = Some(BufReader::new(stream));
         self.notifications.clear();
-        Ok(wire::request(None, &Envelope::default(), &self.hello))
+        Ok(())
     }
 
     fn exchange(&mut self, lines: &str) -> io::Result<Result<Box<RawValue>>> {

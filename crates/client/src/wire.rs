@@ -22,10 +22,9 @@ pub(crate) fn request<M: Method>(id: Option<u64>, envelope: &Envelope, params: &
     if whole.len() <= limits::FRAME_BYTES {
         return whole;
     }
-    let (mut lines, mut rest) = (String::new(), whole.trim_end());
+    let (mut lines, mut rest) = (String::with_capacity(2 * whole.len()), whole.trim_end());
     while !rest.is_empty() {
-        let end =
-            (0..=PART_BYTES.min(rest.len())).rfind(|&end| rest.is_char_boundary(end)).unwrap_or(0);
+        let end = rest.floor_char_boundary(PART_BYTES);
         let part = Part { text: rest[..end].into(), last: end == rest.len() };
         lines += &line(id.filter(|_| part.last), &Envelope::default(), &part);
         rest = &rest[end..];

@@ -1,7 +1,5 @@
 //! Short forms of text: an excerpt, an id, a fingerprint.
 
-use std::hash::Hasher;
-
 use serde::Serialize;
 use twox_hash::XxHash64;
 
@@ -31,18 +29,5 @@ pub fn id_from(text: &str) -> Option<Text> {
 
 /// Fingerprints are stored, so this must give the same number in every release.
 pub fn fingerprint(value: &impl Serialize) -> u64 {
-    struct Sink(XxHash64);
-    impl std::io::Write for Sink {
-        fn write(&mut self, bytes: &[u8]) -> std::io::Result<usize> {
-            self.0.write(bytes);
-            Ok(bytes.len())
-        }
-
-        fn flush(&mut self) -> std::io::Result<()> {
-            Ok(())
-        }
-    }
-    let mut sink = Sink(XxHash64::with_seed(0));
-    serde_json::to_writer(&mut sink, value).expect("the value is JSON");
-    sink.0.finish()
+    XxHash64::oneshot(0, &serde_json::to_vec(value).expect("the value is JSON"))
 }

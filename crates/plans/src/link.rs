@@ -1,9 +1,9 @@
 //! What all formats have in common: names become indexes, and text is made to fit.
 
-use foldhash::{HashMap, HashSet};
+use foldhash::{HashMap, HashMapExt, HashSet};
 use itertools::Itertools;
 use tasklane_core::model::Status;
-use tasklane_core::{Text, limits};
+use tasklane_core::{Text, fingerprint, limits};
 
 use crate::paths::paths_in;
 use crate::plan::{Format, Item, Options, Plan};
@@ -29,7 +29,10 @@ pub fn link(plan: &mut Plan, options: &Options) {
         if item.optional && !options.optional && item.status.is_open() {
             (item.status, item.reason) = (Status::Abandoned, Some("optional".into()));
         }
-        if fit(item) {
+        let is_cut = fit(item);
+        let id = std::mem::take(&mut item.spec.id);
+        (item.fingerprint, item.spec.id) = (fingerprint(&item.spec) as u32, id);
+        if is_cut {
             let (place, label) = (item.place.clone(), item.label());
             plan.remark(
                 &place,
@@ -59,7 +62,7 @@ fn name_phases(plan: &mut Plan) {
 }
 
 fn resolve(plan: &mut Plan) {
-    let mut by_id: HashMap<Text, Vec<usize>> = HashMap::default();
+    let mut by_id: HashMap<Text, Vec<usize>> = HashMap::with_capacity(plan.items.len());
     for index in
         (0..plan.items.len()).filter(|&index| !plan.items[index].spec.id.is_empty()).collect_vec()
     {

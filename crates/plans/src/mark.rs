@@ -16,9 +16,9 @@ pub(crate) struct Mark {
     pub status: Status,
     /// Fingerprints: of its title, all of its text, its ties to other items, and what is around it.
     pub title: u64,
-    pub work: u64,
-    pub ties: u64,
-    pub setting: u64,
+    pub work: u32,
+    pub ties: u32,
+    pub setting: u32,
     /// As the file wrote it.
     pub id: Text,
 }
@@ -37,8 +37,9 @@ impl Mark {
         let mut fields = text.splitn(8, ' ');
         let (order, optional) = (fields.next()?.parse().ok()?, fields.next()? == "1");
         let status = fields.next()?.parse().ok()?;
-        let mut number = || u64::from_str_radix(fields.next()?, 16).ok();
-        let [title, work, ties, setting] = [number()?, number()?, number()?, number()?];
+        let title = u64::from_str_radix(fields.next()?, 16).ok()?;
+        let mut number = || u32::from_str_radix(fields.next()?, 16).ok();
+        let [work, ties, setting] = [number()?, number()?, number()?];
         Some(Self {
             order,
             optional,

@@ -32,6 +32,9 @@ struct Pairing<'a> {
 
 /// For each item, the index of its task among those that came from the same file.
 pub(crate) fn pair_off(plan: &Plan, tasks: &[&TaskView]) -> Vec<Option<usize>> {
+    if tasks.is_empty() {
+        return vec![None; plan.items.len()];
+    }
     let mut pairing = Pairing::new(plan, tasks);
     let by_id = |sign: &Sign| Some(sign.id.clone()).filter(|id| !id.is_empty());
     // A number typed by hand moves on to another task when a line is put in, so titles come first.
@@ -79,7 +82,7 @@ pub(crate) fn is_new_work(item: &Item, task: &TaskView) -> bool {
             || kept_its_id && shares_most_words(new, old)
     };
     let has_new_step = || {
-        let is_as_imported = Mark::of(task).work == item.fingerprint();
+        let is_as_imported = Mark::of(task).work == item.fingerprint;
         !is_as_imported && item.spec.steps.iter().any(|step| !task.spec.steps.contains(step))
     };
     task.state.status == Status::Completed

@@ -39,7 +39,6 @@ pub struct Merged {
 struct Merger<'a> {
     plan: &'a Plan,
     options: &'a Options,
-    source: &'a Text,
     /// For each item, the task that it already is, and its id.
     known: Vec<Option<&'a TaskView>>,
     ids: Vec<Text>,
@@ -59,7 +58,6 @@ pub fn merge(plan: &Plan, options: &Options, target: &Target) -> Merged {
     let merger = Merger {
         plan,
         options,
-        source: target.source,
         ids: name_tasks(plan, &known, target),
         phases: name_phases(plan, &own, &others, target),
         others: others.iter().map(|task| &task.spec.id).collect(),
@@ -123,11 +121,11 @@ impl Merged {
             self.edits.push(Edit::Hold(Hold(transition())));
         }
         let is_ticked = item.status.frees_dependents() && status.is_open() && !known.state.reopened;
-        let (depends_on, imported) =
-            (task.depends_on.clone().unwrap_or_default(), known.spec.imported.clone());
+        let (source, imported) = (known.spec.source.clone(), known.spec.imported.clone());
+        let depends_on = task.depends_on.clone().unwrap_or_default();
         let is_changed = is_ticked
             || self.edits.len() > edits
-            || *known.spec != Spec { depends_on, imported, ..task.spec.clone() };
+            || *known.spec != Spec { depends_on, source, imported, ..Spec::clone(&task.spec) };
         self.changed.extend(is_changed.then(|| id.clone()));
         // A tick that only says what the list knows is no news.
         is_changed || last != Mark { status: last.status, ..mark }
@@ -149,20 +147,21 @@ impl Merger<'_> {
             optional: self.options.optional,
             status: item.status,
             title: fingerprint(&item.spec.title),
-            work: item.fingerprint(),
-            ties: fingerprint(&ties),
-            setting: fingerprint(&self.setting(index, item)),
+            work: item.fingerprint,
+            ties: fingerprint(&ties) as u32,
+            setting: fingerprint(&self.setting(index, item)) as u32,
             id: item.spec.id.clone(),
         };
-        let (work, Ties { phase, parent, reviews, depends_on }) = match known {
+        let (work, Ties { phase, parent, reviews, mut depends_on }) = match known {
             Some(known) => self.update(item, ties, &mark, known),
-            None => (item.spec.clone(), ties),
+            None => (Spec::clone(&item.spec), ties),
         };
         let is_finished = |other: &&usize| {
             self.known[**other].is_some_and(|known| known.state.status.frees_dependents())
         };
         let across = item.across.iter().filter(|other| !is_finished(other)).map(id);
-        let (source, imported) = (Some(self.source.clone()), Some(mark.to_string().into()));
+        depends_on.extend(across.filter(|id| !depends_on.contains(id)).collect_vec());
+        let imported = Some(mark.to_string().into());
         let says_status =
             item.status.frees_dependents() || known.is_none() && item.status != Status::Pending;
         let task = NewTask {
@@ -172,11 +171,12 @@ impl Merger<'_> {
                 parent,
                 reviews,
                 depends_on: Vec::new(),
-                source,
+                source: None,
                 imported,
                 ..work
-            },
-            depends_on: Some(depends_on.into_iter().chain(across).unique().collect()),
+            }
+            .into(),
+            depends_on: Some(depends_on),
             status: says_status.then_some(item.status),
             hold_reason: item.reason.clone(),
             approved: item.approved,
@@ -209,7 +209,14 @@ impl Merger<'_> {
             ties.depends_on
                 .extend(old.depends_on.iter().filter(|id| self.others.contains(id)).cloned());
         }
-        (if last.work == mark.work { old.clone() } else { overlay(item.spec.clone(), old) }, ties)
+        (
+            if last.work == mark.work {
+                old.clone()
+            } else {
+                overlay(Spec::clone(&item.spec), old)
+            },
+            ties,
+        )
     }
 }
 

@@ -131,10 +131,16 @@ fn order_phases(plan: &mut Plan, spans: &Spans) -> bool {
 
 /// "After T012" holds a task back even if it is marked as parallel.
 fn follow_mentions(plan: &mut Plan, spans: &Spans) {
+    if plan.items.iter().all(|item| item.mentions.is_empty()) {
+        return;
+    }
     let by_id: HashMap<Text, usize> =
         plan.items.iter().map(|item| item.spec.id.clone()).zip(0..).collect();
-    for (task, item) in
-        plan.items.iter_mut().enumerate().filter(|(_, item)| item.parallel.is_some())
+    for (task, item) in plan
+        .items
+        .iter_mut()
+        .enumerate()
+        .filter(|(_, item)| item.parallel.is_some() && !item.mentions.is_empty())
     {
         let named = item.mentions.iter().filter_map(|id| by_id.get(id).copied());
         let earlier = named.filter(|&other| spans[other][1] < spans[task][0]);
@@ -168,13 +174,11 @@ fn order_tasks(plan: &mut Plan, spans: &Spans, by_phase: bool) {
                     own.push(task);
                 }
                 let item = &mut plan.items[task];
-                item.after = item
-                    .after
+                let implied = last
                     .iter()
                     .copied()
-                    .chain(last.iter().copied().filter(is_over))
-                    .unique()
-                    .collect();
+                    .filter(|earlier| is_over(earlier) && !item.after.contains(earlier));
+                item.after.extend(implied.collect_vec());
                 if !own.is_empty() {
                     let across = last_open.iter().copied().filter(is_over);
                     item.across =

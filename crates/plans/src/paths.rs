@@ -22,7 +22,10 @@ pub fn paths_in<'a>(texts: impl Iterator<Item = &'a Text>) -> Vec<Text> {
     // Code in a fence names what it imports, not what the task edits.
     let prose = texts.flat_map(|text| text.split("```").step_by(2));
     let is_gap = |c: char| !c.is_ascii_graphic() || "`\"'<>,;|=".contains(c);
-    let words = prose.flat_map(|prose| prose.split(is_gap)).flat_map(|word| word.split("]("));
+    let words = prose.flat_map(|prose| prose.split(is_gap));
+    let words = words
+        .filter(|word| word.contains(['.', '/']) || word.ends_with("file"))
+        .flat_map(|word| word.split("]("));
     words.filter_map(path).unique().take(PATHS_MAX).map(Text::from).collect()
 }
 

@@ -88,7 +88,7 @@ pub(crate) struct Stage {
 pub(crate) struct Item {
     pub place: Place,
     /// `id`, `depends_on`, `parent` and `reviews` are as the file writes them.
-    pub spec: Spec,
+    pub spec: Box<Spec>,
     pub status: Status,
     pub reason: Option<Text>,
     pub approved: bool,
@@ -104,6 +104,8 @@ pub(crate) struct Item {
     pub phase: Option<usize>,
     pub parent: Option<usize>,
 
+    /// Of its text, less its id and its ties.
+    pub fingerprint: u32,
     pub reviews: Option<usize>,
     /// Whatever is ticked, so that ticking a box changes none of them.
     pub after: Vec<usize>,
@@ -174,11 +176,6 @@ impl Item {
             true => format!("`{}`", tasklane_core::excerpt(&self.spec.title, 40)).into(),
             false => self.spec.id.clone(),
         }
-    }
-
-    /// Of its text. Its ties are not in its `spec` once it is linked.
-    pub fn fingerprint(&self) -> u64 {
-        tasklane_core::fingerprint(&Spec { id: Text::default(), ..self.spec.clone() })
     }
 
     pub fn hold(&mut self, reason: impl Into<Text>) {

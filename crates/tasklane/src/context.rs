@@ -57,7 +57,7 @@ impl Context {
         Ok(Self { paths, list, agent, json, connection })
     }
 
-    /// Reads something that the command needs on the way.
+    /// A request on the way to what the command was asked for, which may safely be repeated.
     pub fn fetch<M: Method>(&mut self, params: &M) -> Result<M::Reply> {
         Ok(self.connection.call(&on(&self.list), params)?)
     }

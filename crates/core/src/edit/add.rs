@@ -5,7 +5,7 @@ use super::order::GAP;
 use super::review::with_reviews;
 use crate::error::Problems;
 use crate::list::Key;
-use crate::model::spec::tidy_optional;
+use crate::model::spec::{tidy_optional, trim};
 use crate::model::{State, Status, Task};
 use crate::protocol::NewTask;
 use crate::{Error, Result, excerpt, limits};
@@ -15,6 +15,7 @@ impl Transaction<'_> {
         limits::check("the list", self.list.task_count() + tasks.len(), limits::TASKS, "tasks")?;
         let mut problems = Problems::default();
         self.name_tasks(&mut tasks);
+        self.reserve(tasks.len());
         let mut position = self.list.position_before(u64::MAX);
         for task in with_reviews(tasks) {
             position += GAP;
@@ -31,7 +32,7 @@ impl Transaction<'_> {
     pub(super) fn name_tasks(&mut self, tasks: &mut [NewTask]) {
         let mut counter = self.list.counters.task;
         for task in &mut *tasks {
-            task.spec.id = task.spec.id.trim().into();
+            trim(&mut task.spec.id);
             // Counting on from a caller's `T7` keeps it from being handed out after its removal.
             let number = task.spec.id.strip_prefix('T').filter(|digits| !digits.starts_with('0'));
             counter = number.and_then(|n| n.parse::<u32>().ok()).map_or(0, u64::from).max(counter);
@@ -48,18 +49,18 @@ impl Transaction<'_> {
     pub(super) fn insert(&mut self, task: NewTask, position: u64) -> Result<Key> {
         let NewTask { mut spec, depends_on, status, mut hold_reason, approved, .. } = task;
         spec.depends_on = depends_on.unwrap_or_default();
-        let place = excerpt(&spec.id, 40);
         let status = match status.unwrap_or_default() {
             Status::InProgress => {
                 let hint = "Add it as pending, then claim it.";
-                return Err(Error::invalid("only a claim puts a task in progress", hint).at(place));
+                return Err(Error::invalid("only a claim puts a task in progress", hint)
+                    .at(excerpt(&spec.id, 40)));
             }
             Status::Pending if spec.needs_approval && !approved => Status::AwaitingApproval,
             status => status,
         };
         spec.needs_approval |= status == Status::AwaitingApproval;
         let reason = tidy_optional("`hold_reason`", &mut hold_reason, limits::check_text);
-        spec.tidy().and(reason).map_err(|error| error.at(place))?;
+        spec.tidy().and(reason).map_err(|error| error.at(excerpt(&spec.id, 40)))?;
         let is_stopped = matches!(status, Status::OnHold | Status::Abandoned | Status::Rejected);
         let state = State {
             status,

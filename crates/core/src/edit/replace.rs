@@ -35,6 +35,7 @@ impl Transaction<'_> {
         let mut problems = Problems::default();
         let mut staying: HashSet<Text> =
             others.iter().map(|&key| self.list.id(key).clone()).collect();
+        staying.reserve(tasks.len());
         for id in tasks.iter().map(|task| &task.spec.id).filter(|&id| !staying.insert(id.clone())) {
             problems.add(taken(id));
         }
@@ -42,6 +43,7 @@ impl Transaction<'_> {
         let gone: Vec<Key> =
             old.into_iter().filter(|&key| !staying.contains(self.list.id(key))).collect();
         self.reply.ids.extend(tasks.iter().map(|task| task.spec.id.clone()));
+        self.reserve(tasks.len().saturating_sub(self.list.task_count()));
         self.lay_out(tasks, &others, &staying)?;
         self.discard(&gone, authority)?;
         self.replace_outline(goal, phases, !others.is_empty())
@@ -96,7 +98,7 @@ impl Transaction<'_> {
         if !old.evidence.is_empty() {
             spec.evidence.clone_from(&old.evidence);
         }
-        self.rewrite(key, spec).map_err(|error| error.at(&old.id))?;
+        self.rewrite(key, *spec).map_err(|error| error.at(&old.id))?;
 
         // A plan may say that a task is over, but never overrules a worker or a person.
         let task = &self.list[key];

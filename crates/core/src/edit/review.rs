@@ -13,7 +13,7 @@ pub(super) fn with_reviews(tasks: Vec<NewTask>) -> impl Iterator<Item = NewTask>
     tasks.into_iter().flat_map(|mut task| {
         let work = &task.spec;
         let review = task.review.take().map(|role| NewTask {
-            spec: Spec {
+            spec: Box::new(Spec {
                 id: compact_str::format_compact!("{}-review", work.id),
                 title: excerpt(&format!("Review: {}", work.title.trim()), limits::TITLE_CHARS),
                 reviews: Some(work.id.clone()),
@@ -22,7 +22,7 @@ pub(super) fn with_reviews(tasks: Vec<NewTask>) -> impl Iterator<Item = NewTask>
                 parent: work.parent.clone(),
                 priority: work.priority,
                 ..Spec::default()
-            },
+            }),
             ..NewTask::default()
         });
         [task].into_iter().chain(review)

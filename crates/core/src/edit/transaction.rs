@@ -70,6 +70,13 @@ impl<'a> Transaction<'a> {
         self.unsettled.push((key, old));
     }
 
+    /// Makes room for new tasks at once, as growing step by step copies a large plan many times.
+    pub(super) fn reserve(&mut self, tasks: usize) {
+        self.tasks_before.reserve(tasks);
+        self.unsettled.reserve(tasks);
+        self.list.reserve(tasks);
+    }
+
     pub(super) fn change_state(&mut self, key: Key, change: impl FnOnce(&mut State)) {
         let mut task = self.list[key].clone();
         change(Arc::make_mut(&mut task.state));

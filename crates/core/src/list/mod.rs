@@ -204,6 +204,12 @@ impl List {
         }
     }
 
+    pub(crate) fn reserve(&mut self, tasks: usize) {
+        self.slots.reserve(tasks);
+        self.graph.reserve(tasks);
+        self.schedule.reserve(tasks);
+    }
+
     pub(crate) fn intern(&mut self, id: &Text) -> Key {
         if let Some(index) = self.slots.get_index_of(id) {
             return Key(index as u32);

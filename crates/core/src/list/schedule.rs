@@ -94,6 +94,10 @@ impl Schedule {
         vacated.iter().for_each(|lock| self.wake(lock));
     }
 
+    pub fn reserve(&mut self, tasks: usize) {
+        self.entries.reserve(tasks);
+    }
+
     pub fn set_capacities(&mut self, capacities: &BTreeMap<Text, NonZeroU32>) {
         let old = std::mem::replace(&mut self.capacities, capacities.clone());
         for name in old.keys().chain(capacities.keys()) {

@@ -113,14 +113,16 @@ impl Spec {
     }
 }
 
-fn trim(text: &mut Text) {
-    if text.trim().len() != text.len() {
+pub(crate) fn trim(text: &mut Text) {
+    if text.starts_with(char::is_whitespace) || text.ends_with(char::is_whitespace) {
         *text = text.trim().into();
     }
 }
 
 pub(crate) fn dedup(entries: &mut Vec<Text>) {
-    if entries.len() > 1 {
+    // Most have a few, for which hashing costs more than comparing.
+    let is_repeat = |(index, entry)| entries[..index].contains(entry);
+    if entries.len() > 16 || entries.iter().enumerate().any(is_repeat) {
         *entries = entries.drain(..).unique().collect();
     }
 }

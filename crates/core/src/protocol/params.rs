@@ -345,7 +345,7 @@ pub struct Configure {
 pub struct NewTask {
     /// Its own `depends_on` is not used.
     #[serde(flatten)]
-    pub spec: Spec,
+    pub spec: Box<Spec>,
     /// When a plan is replaced, `None` keeps the dependencies that the task has.
     pub depends_on: Option<Vec<Text>>,
     pub status: Option<Status>,

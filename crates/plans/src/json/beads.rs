@@ -4,11 +4,11 @@ use serde::Deserialize;
 use tasklane_core::model::Status;
 use tasklane_core::{Result, Text};
 
-use super::{Id, Json, paragraphs};
+use super::{Id, Json, paragraphs, word};
 use crate::plan::Plan;
 
 /// beads counts down from 0, the most urgent.
-const PRIORITY_DEFAULT: f32 = 2.0;
+const PRIORITY_DEFAULT: f64 = 2.0;
 
 #[derive(Deserialize)]
 struct Issue {
@@ -25,7 +25,8 @@ struct Issue {
     notes: Option<Text>,
     close_reason: Option<Text>,
     status: Option<Text>,
-    priority: Option<f32>,
+    #[serde(default)]
+    priority: Id,
     issue_type: Option<Text>,
     labels: Option<Vec<Text>>,
     dependencies: Option<Vec<Dependency>>,
@@ -54,9 +55,10 @@ pub(super) fn read(json: Json, plan: &mut Plan) -> Result<()> {
     spec.acceptance_criteria.extend(paragraphs([issue.acceptance_criteria]));
     (spec.notes, spec.labels) = (issue.notes, issue.labels.unwrap_or_default());
     spec.summary = issue.close_reason.filter(|_| item.status == Status::Completed);
-    spec.priority = issue.priority.map_or(0, |priority| (PRIORITY_DEFAULT - priority) as i64);
+    spec.priority =
+        issue.priority.number().map_or(0, |priority| (PRIORITY_DEFAULT - priority) as i64);
     for Dependency { depends_on_id: Id(other), kind } in issue.dependencies.into_iter().flatten() {
-        match &*kind.as_deref().unwrap_or("blocks").trim().to_lowercase() {
+        match &*word(kind.as_deref().unwrap_or("blocks")) {
             "blocks" | "waits-for" | "conditional-blocks" => spec.depends_on.push(other),
             "parent-child" => drop(spec.parent.get_or_insert(other)),
             "related" | "relates-to" | "discovered-from" | "replies-to" | "duplicates"

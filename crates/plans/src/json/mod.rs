@@ -140,7 +140,7 @@ impl<'a> Json<'a> {
         }
         (item.spec.id, item.spec.title) = (id, title.trim().into());
         let status = status.filter(|status| !status.trim().is_empty()).unwrap_or("pending".into());
-        match (&*status.trim().to_lowercase(), status.parse()) {
+        match (&*word(&status), word(&status).parse()) {
             ("closed", _) => item.status = Status::Completed,
             ("cancelled" | "canceled", _) => item.status = Status::Abandoned,
             (_, Ok(known)) if known != Status::OnHold => item.status = known,
@@ -171,6 +171,18 @@ impl<'de> Deserialize<'de> for Id {
     }
 }
 
+impl Id {
+    /// A number may be written as text, just as an id may.
+    fn number(&self) -> Option<f64> {
+        self.0.parse().ok().filter(|number: &f64| number.is_finite())
+    }
+}
+
+/// A word such as a status, however it was typed.
+fn word(text: &str) -> String {
+    text.trim().trim_end_matches('.').to_lowercase()
+}
+
 fn ids(ids: Option<Vec<Id>>) -> Vec<Text> {
     ids.into_iter().flatten().map(|Id(id)| id).collect()
 }
@@ -183,8 +195,8 @@ fn paragraphs<const N: usize>(parts: [Option<Text>; N]) -> Option<Text> {
 }
 
 /// Medium is 0, as a task with no priority is.
-fn priority(word: &str) -> i64 {
-    match &*word.trim().to_lowercase() {
+fn priority(text: &str) -> i64 {
+    match &*word(text) {
         "critical" => 2,
         "high" => 1,
         "low" => -1,

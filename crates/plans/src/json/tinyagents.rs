@@ -36,7 +36,7 @@ struct Card {
     blocker: Option<Text>,
     session_thread_id: Option<Text>,
     source_metadata: Option<Map<String, Value>>,
-    order: i64,
+    order: Id,
 }
 
 pub(super) fn read(document: Json, plan: &mut Plan) -> Result<()> {
@@ -44,12 +44,12 @@ pub(super) fn read(document: Json, plan: &mut Plan) -> Result<()> {
     let mut cards = cards
         .map(|json| Ok((json, json.parse()?)))
         .collect::<Result<Vec<(Json, Card)>, Error>>()?;
-    cards.sort_by_key(|(_, card)| card.order);
+    cards.sort_by_key(|(_, card)| card.order.number().map(|order| order as i64));
     for (json, card) in cards {
         let is_past_approval = matches!(card.status.as_deref(), Some("ready" | "in_progress"));
         let mut item = json.item(card.id, card.title, card.status, plan)?;
         let metadata = card.source_metadata.unwrap_or_default();
-        item.spec = Spec {
+        *item.spec = Spec {
             description: card.objective,
             steps: card.plan,
             role: card.assigned_agent,
@@ -64,7 +64,7 @@ pub(super) fn read(document: Json, plan: &mut Plan) -> Result<()> {
                 .and_then(Value::as_f64)
                 .map_or(0, |urgency| (urgency * URGENCY_SCALE).round() as i64),
             metadata,
-            ..item.spec
+            ..*item.spec
         };
         item.approved = is_past_approval;
         item.reason = card.blocker.filter(|_| item.status == Status::OnHold).or(item.reason);

@@ -14,7 +14,8 @@ fn tasks<'a>(outline: &'a Outline) -> impl Iterator<Item = &'a Entry> + Clone {
 }
 
 fn id_style(outline: &Outline) -> Option<IdStyle> {
-    IdStyle::of(tasks(outline).map(|entry| &*entry.lead))
+    const SAMPLE: usize = 1_000;
+    IdStyle::of(tasks(outline).take(SAMPLE).map(|entry| &*entry.lead))
 }
 
 pub fn dialect(outline: &Outline) -> Format {
@@ -53,6 +54,7 @@ pub fn read(outline: &Outline, plan: &mut Plan) -> Vec<Option<usize>> {
     // For each entry, the item that it is or lies within; for each item, its entry and subtasks.
     let mut within: Vec<Option<usize>> = Vec::with_capacity(outline.entries.len());
     let mut found: Vec<(usize, Vec<usize>)> = Vec::new();
+    plan.items.reserve(outline.entries.len());
     let mut numbered: HashMap<Text, usize> = HashMap::default();
     for (index, entry) in outline.entries.iter().enumerate() {
         let (parent, place) =

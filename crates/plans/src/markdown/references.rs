@@ -19,7 +19,7 @@ struct Reference<'a> {
 pub fn read(plan: &mut Plan) {
     let ids: Vec<Text> = plan.items.iter().map(|item| item.spec.id.clone()).collect();
     let places: HashMap<Text, usize> =
-        ids.iter().enumerate().rev().map(|(index, id)| (id.to_uppercase(), index)).collect();
+        ids.iter().enumerate().rev().map(|(index, id)| (folded(id), index)).collect();
     let kinds: Vec<Text> =
         ids.iter().filter(|id| !id.is_empty()).map(|id| letters(id)).unique().collect();
     for item in plan.items.iter_mut().filter(|_| !kinds.is_empty()) {
@@ -31,16 +31,15 @@ pub fn read(plan: &mut Plan) {
         {
             // "T001-003" ends with T003.
             let last = if letters(last).is_empty() { letters(first) + last } else { last.into() };
-            let named = match [first.into(), last]
-                .map(|id: Text| places.get(&id.to_uppercase()).ok_or(id))
-            {
-                [Ok(&from), Ok(&to)] => ids[from.min(to)..=to.max(from)].to_vec(),
-                ends => ends
-                    .into_iter()
-                    .map(|end| end.map_or_else(|id| id, |&index| ids[index].clone()))
-                    .dedup()
-                    .collect(),
-            };
+            let named =
+                match [first.into(), last].map(|id: Text| places.get(&folded(&id)).ok_or(id)) {
+                    [Ok(&from), Ok(&to)] => ids[from.min(to)..=to.max(from)].to_vec(),
+                    ends => ends
+                        .into_iter()
+                        .map(|end| end.map_or_else(|id| id, |&index| ids[index].clone()))
+                        .dedup()
+                        .collect(),
+                };
             let into = if is_stated { &mut stated } else { &mut item.mentions };
             into.extend(named.into_iter().filter(|id| !id.is_empty() && id != own));
         }
@@ -49,7 +48,13 @@ pub fn read(plan: &mut Plan) {
 }
 
 fn letters(id: &str) -> Text {
-    Text::from(id.split(|c: char| c.is_ascii_digit()).next().unwrap_or_default()).to_uppercase()
+    folded(id.split(|c: char| c.is_ascii_digit()).next().unwrap_or_default())
+}
+
+fn folded(id: &str) -> Text {
+    let mut id = Text::from(id);
+    id.make_ascii_uppercase();
+    id
 }
 
 fn references_in(text: &str) -> impl Iterator<Item = Reference<'_>> {

@@ -61,7 +61,7 @@ pub fn read(lead: &str, style: Option<IdStyle>, item: &mut Item) -> bool {
         if let Some(mark) = mark.flatten() {
             match mark.as_str().trim().trim_matches(['[', ']', '(', ')']) {
                 "P" | "p" => is_parallel = true,
-                story => item.spec.labels.push(Text::from(story).to_uppercase()),
+                story => item.spec.labels.push(story.to_ascii_uppercase().into()),
             }
             rest = &rest[mark.end()..];
         } else if let Some((id, title)) =

@@ -12,7 +12,7 @@ fn lines(values: &[Value]) -> String {
 #[test]
 fn task_master_has_subtasks_that_name_siblings_either_way_and_tags() {
     let list = json!({ "tasks": [
-        { "id": 1, "title": "a", "status": "Done", "priority": "low" },
+        { "id": 1, "title": "a", "status": "Done.", "priority": "low" },
         { "id": 2, "title": "b", "priority": "high", "details": "More", "dependencies": ["1"], "subtasks": [
             { "id": 1, "title": "c", "status": "in-progress" },
             { "id": 2, "title": "d", "status": "deferred", "dependencies": [1] },
@@ -41,7 +41,7 @@ fn task_master_has_subtasks_that_name_siblings_either_way_and_tags() {
 fn in_beads_0_is_most_urgent_and_only_some_ties_block() {
     let tie = |to: &str, kind: &str| json!({ "depends_on_id": to, "type": kind });
     let text = lines(&[
-        json!({ "id": "x-1", "title": "a", "priority": 4, "dependencies": [tie("x-2", "related"), tie("x-9", "blocks")] }),
+        json!({ "id": "x-1", "title": "a", "priority": "4", "dependencies": [tie("x-2", "related"), tie("x-9", "blocks")] }),
         json!({ "id": "x-2", "title": "epic", "issue_type": "epic", "description": "Big", "dependencies": [tie("x-3", "blocks")] }),
         json!({ "id": "x-3", "title": "b", "priority": 0, "dependencies": [tie("x-2", "parent-child")] }),
         json!({ "id": "x-4", "title": "c", "status": "open", "dependencies": [tie("x-2", "Blocks")] }),

@@ -129,8 +129,9 @@ fn import_into(context: &mut Context, list: &Description, source: &Source, inten
         batch.dry_run = false;
         put_away(context, archive, list.revision)?;
     }
-    Ok(Report {
-        result: context.connection.call(&once_on(&context.list), &batch)?,
+    // Sent twice, it changes nothing the second time, so it is spared the cost of a key.
+    let report = Report {
+        result: context.fetch(&batch)?,
         source: source.files.first().filter(|_| source.files.len() == 1).map_or(name, |file| file.name.clone()),
         format: plan.format.to_string(),
         tasks: plan.task_count(),
@@ -144,7 +145,10 @@ fn import_into(context: &mut Context, list: &Description, source: &Source, inten
         reopened,
         removed,
         archived,
-    })
+    };
+    // Freeing a large plan takes long enough to notice, and nobody need wait for it.
+    std::thread::spawn(move || drop((plan, batch, tasks)));
+    Ok(report)
 }
 
 /// Another plan never overwrites the first.

@@ -22,13 +22,15 @@ impl Graph {
     /// A cycle through an unchecked edge, in which each node is waited for by the next.
     pub fn find_cycle(&mut self) -> Option<Vec<Vertex>> {
         let mut edges = std::mem::take(&mut self.unchecked);
-        edges.retain(|(from, to)| self.nodes[from.index()].waiters.contains(to));
         if edges.is_empty() {
             return None;
         }
-        let roots = match self.is_unlevelled {
-            true => (0..self.nodes.len() as u32).map(NodeId).collect(),
-            false => self.place_new_nodes(&edges),
+        // With that many, going through the whole graph is the shorter way.
+        let roots = if self.is_unlevelled || edges.len() > self.nodes.len() {
+            (0..self.nodes.len() as u32).map(NodeId).collect()
+        } else {
+            edges.retain(|(from, to)| self.nodes[from.index()].waiters.contains(to));
+            self.place_new_nodes(&edges)
         };
         let order = self.sort_from(roots);
         self.is_unlevelled = order.is_err();

@@ -64,6 +64,10 @@ impl Graph {
         NodeId(self.nodes.len() as u32 - 1)
     }
 
+    pub fn reserve(&mut self, nodes: usize) {
+        self.nodes.reserve(nodes);
+    }
+
     pub fn len(&self) -> usize {
         self.nodes.len()
     }
