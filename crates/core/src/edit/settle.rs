@@ -41,6 +41,10 @@ impl Transaction<'_> {
             for (key, old) in changed {
                 self.reopen_group_of(key, old.as_ref());
                 self.complete_if_gathered(key);
+                // A subtask that arrives finished wakes nobody.
+                if let Some(parent) = self.list.parent(key) {
+                    self.complete_if_gathered(parent);
+                }
             }
             while let Some(key) = self.list.woken.pop() {
                 self.woken.push(key);

@@ -333,3 +333,11 @@ fn a_chain_a_fan_and_a_nest_of_100_000_work() {
     let mut nest = plan(|n| json!({ "parent": format!("T{n}"), "group": n + 1 < SIZE }));
     assert_eq!(nest.finish(&last)["unblocked"], json!([first]));
 }
+
+#[test]
+fn an_empty_group_completes_when_a_finished_task_moves_into_it() {
+    let mut sim = Sim::with(json!([{ "id": "group", "group": true }, { "id": "a" }]));
+    sim.finish("a");
+    ok!(sim, "task.update", { "task": "a", "parent": "group" });
+    assert_eq!(sim.status("group"), "completed");
+}
