@@ -156,7 +156,8 @@ impl Transaction<'_> {
                     && past.state.runs.is_some()
                     && now.attempt == past.state.attempt =>
             {
-                State { position: past.state.position, ..State::clone(now) }
+                let State { position, approved, .. } = *past.state;
+                State { position, approved, ..State::clone(now) }
             }
             Some(now) if restamped(State::clone(&past.state), now) == **now => State::clone(now),
             now => {

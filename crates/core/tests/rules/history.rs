@@ -136,3 +136,15 @@ fn undo_does_not_hold_up_work_that_has_begun_in_a_later_phase() {
             .ends_with("b has been started since")
     );
 }
+
+#[test]
+fn restore_gives_a_running_task_its_approval_back() {
+    let mut sim = Sim::with(json!([{ "id": "a", "needs_approval": true }]));
+    ok!(sim, "task.decide", { "task": "a", "approve": true });
+    sim.claim("a");
+    let approved_at = sim.revision();
+    ok!(sim, "list.replace", { "tasks": [{ "id": "a", "title": "a" }], "force": true });
+    ok!(sim, "list.restore", { "at": approved_at });
+    assert_eq!(sim.status("a"), "in_progress");
+    assert_eq!(sim.task("a")["approved"], true);
+}
