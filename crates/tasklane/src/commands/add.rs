@@ -3,9 +3,9 @@ use tasklane_core::model::Status;
 use tasklane_core::protocol::Add;
 use tasklane_core::{Error, Text};
 
-use crate::options::{Fields, patch};
 use crate::context::Context;
 use crate::exit::Result;
+use crate::options::{Fields, patch};
 
 /// Add a task, and print its id
 #[derive(clap::Args)]
@@ -33,7 +33,8 @@ pub fn run(context: &mut Context, args: Args) -> Result {
     let mut task = fields.into_patch();
     task.extend(patch(json!({ "title": title, "id": id, "status": status, "hold_reason": reason, "review": review })));
     let task = serde_json::from_value(Value::Object(task));
-    let task = task.map_err(|error| Error::invalid(error.to_string(), "See `tasklane add --help`."))?;
+    let task =
+        task.map_err(|error| Error::invalid(error.to_string(), "See `tasklane add --help`."))?;
     let added = context.change(&Add { tasks: vec![task] })?;
     // Only the id, for `id=$(tasklane add …)`.
     context.say(&added.ids[0])?;

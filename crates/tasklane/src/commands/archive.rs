@@ -14,5 +14,9 @@ pub struct Args {
 
 pub fn run(context: &mut Context, Args { undo }: Args) -> Result {
     super::configure::set_existing(context, json!({ "archived": !undo }))?;
-    context.say(&format!("{} {}", if undo { "Brought back" } else { "Archived" }, words::line(&context.list)))
+    context.say(&format!(
+        "{} {}",
+        if undo { "Brought back" } else { "Archived" },
+        words::line(&context.list)
+    ))
 }

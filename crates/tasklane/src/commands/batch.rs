@@ -24,5 +24,7 @@ pub fn run(context: &mut Context, Args { file, dry_run }: Args) -> Result {
     if dry_run {
         return context.read(&batch).and_then(|_| context.say(&format!("{count} could be made.")));
     }
-    context.edit(&batch, |edited| format!("Made {count}, at revision {}.", edited.revision)).map(drop)
+    context
+        .edit(&batch, |edited| format!("Made {count}, at revision {}.", edited.revision))
+        .map(drop)
 }

@@ -1,8 +1,8 @@
 use std::time::{Duration, Instant};
 
 use itertools::Itertools;
-use tasklane_core::protocol::{Claim, Claimed};
 use tasklane_core::Text;
+use tasklane_core::protocol::{Claim, Claimed};
 
 use crate::context::{Context, is_person};
 use crate::exit::{Exit, Result};
@@ -51,10 +51,23 @@ pub struct Args {
 }
 
 pub fn run(context: &mut Context, args: Args) -> Result {
-    let Args { task, agent, roles, labels, wait, until_idle, follow, timeout, pid, lease, verify } = args;
+    let Args { task, agent, roles, labels, wait, until_idle, follow, timeout, pid, lease, verify } =
+        args;
     let wait_ms = timeout.map(millis).or((wait || until_idle || follow).then_some(u64::MAX));
     let lease_ms = lease.map(millis).or((is_person() && pid.is_none()).then_some(0));
-    let claim = Claim { agent, task, roles, labels, wait_ms, follow, until_idle, lease_ms, pid, verify, expected_revision: None };
+    let claim = Claim {
+        agent,
+        task,
+        roles,
+        labels,
+        wait_ms,
+        follow,
+        until_idle,
+        lease_ms,
+        pid,
+        verify,
+        expected_revision: None,
+    };
     context.connection.deadline = timeout.and_then(|timeout| Instant::now().checked_add(timeout));
     let claimed = context.change(&claim)?;
     let Claimed { task: Some(task), run: Some(run), .. } = &claimed else {
@@ -65,12 +78,16 @@ pub fn run(context: &mut Context, args: Args) -> Result {
         return Err(Exit::Unclaimed(claimed.outcome));
     };
     let id = &task.spec.id;
-    let results = claimed.dependencies.iter().filter_map(|done| Some(format!("{}: {}", done.id, done.summary.as_ref()?)));
+    let results = claimed
+        .dependencies
+        .iter()
+        .filter_map(|done| Some(format!("{}: {}", done.id, done.summary.as_ref()?)));
     let more = vec![("Results", results.format("\n").to_string()), ("Run", run.to_string())];
     context.say(&words::details(task, &claimed.previous_attempts, more))?;
     context.hand_over(&claimed.messages)?;
     let with_run = match is_person() {
-        true => held::remember(context, id.clone(), task.spec.title.clone(), run.clone()).map(|()| String::new())?,
+        true => held::remember(context, id.clone(), task.spec.title.clone(), run.clone())
+            .map(|()| String::new())?,
         false => format!(" --run {run}"),
     };
     context.say(&format!("\nWhen it is finished: tasklane done {id}{with_run}"))

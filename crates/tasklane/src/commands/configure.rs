@@ -2,14 +2,14 @@ use std::num::NonZeroU32;
 
 use itertools::Itertools;
 use serde_json::{Map, Value, json};
+use tasklane_core::Text;
 use tasklane_core::model::{Phase, Settings};
 use tasklane_core::protocol::{Configure, Describe};
-use tasklane_core::Text;
 
-use crate::options::patch;
-use crate::words::{self, FAINT, PLAIN, Table};
 use crate::context::Context;
 use crate::exit::Result;
+use crate::options::patch;
+use crate::words::{self, FAINT, PLAIN, Table};
 
 /// Show or change the list's goal, phases and settings
 #[derive(clap::Args)]
@@ -44,15 +44,19 @@ pub struct Args {
 }
 
 pub fn run(context: &mut Context, args: Args) -> Result {
-    let resources: Map<_, _> = args.resources.into_iter().map(|(name, count)| (name, json!(count))).collect();
+    let resources: Map<_, _> =
+        args.resources.into_iter().map(|(name, count)| (name, json!(count))).collect();
     let mut patch = patch(json!({
         "goal": args.goal, "roles": args.roles, "max_failures": args.max_failures,
         "resources": (!resources.is_empty()).then_some(resources),
         "steer_mode": args.steer_mode, "follow_up_mode": args.follow_up_mode,
     }));
-    patch.extend(args.max_in_progress.map(|max| ("max_in_progress".into(), json!(NonZeroU32::new(max)))));
+    patch.extend(
+        args.max_in_progress.map(|max| ("max_in_progress".into(), json!(NonZeroU32::new(max)))),
+    );
     if let Some(name) = args.phase {
-        let mut phases = context.describe(None)?.map(|list| list.settings.phases.clone()).unwrap_or_default();
+        let mut phases =
+            context.describe(None)?.map(|list| list.settings.phases.clone()).unwrap_or_default();
         match phases.iter_mut().find(|phase| phase.name == name) {
             Some(phase) => phase.after = args.after,
             None => phases.push(Phase { name, after: args.after }),
@@ -85,7 +89,8 @@ fn table(name: &str, settings: &Settings) -> Table {
         true => ("phase", name.to_string()),
         false => ("phase", format!("{name} (after {})", after.join(", "))),
     });
-    let resources = settings.resources.iter().map(|(name, count)| ("resource", format!("{name}={count}")));
+    let resources =
+        settings.resources.iter().map(|(name, count)| ("resource", format!("{name}={count}")));
     let rows = [
         ("list", name.into()),
         ("goal", or(settings.goal.iter().join(""), "none")),
@@ -97,11 +102,15 @@ fn table(name: &str, settings: &Settings) -> Table {
         ("paused", settings.paused.to_string()),
     ];
     let mut table = Table::default();
-    rows.into_iter().chain(resources).chain(phases).for_each(|(name, value)| table.row([(FAINT, name), (PLAIN, &value)]));
+    rows.into_iter()
+        .chain(resources)
+        .chain(phases)
+        .for_each(|(name, value)| table.row([(FAINT, name), (PLAIN, &value)]));
     table
 }
 
 fn parse_capacity(text: &str) -> std::result::Result<(String, NonZeroU32), &'static str> {
-    let parsed = text.rsplit_once('=').and_then(|(name, count)| Some((name.into(), count.parse().ok()?)));
+    let parsed =
+        text.rsplit_once('=').and_then(|(name, count)| Some((name.into(), count.parse().ok()?)));
     parsed.ok_or("write it as in database=2")
 }

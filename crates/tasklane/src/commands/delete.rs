@@ -17,7 +17,10 @@ pub struct Args {
 
 pub fn run(context: &mut Context, Args { force, yes }: Args) -> Result {
     let tasks = words::count(context.fetch(&Describe { at: None })?.counts.total(), "task");
-    context.confirm(yes, &format!("delete the list {}, with its {tasks} and its history, for good", context.list))?;
+    context.confirm(
+        yes,
+        &format!("delete the list {}, with its {tasks} and its history, for good", context.list),
+    )?;
     context.change(&Delete { force, expected_revision: None })?;
     context.say(&format!("Deleted {}", words::line(&context.list)))
 }

@@ -1,9 +1,9 @@
-use tasklane_core::protocol::Depend;
 use tasklane_core::Text;
+use tasklane_core::protocol::Depend;
 
-use crate::options::split_ids;
 use crate::context::Context;
 use crate::exit::Result;
+use crate::options::split_ids;
 use crate::words;
 
 /// Add or remove dependencies (`edit --after` replaces them)
@@ -20,6 +20,9 @@ pub struct Args {
 }
 
 pub fn run(context: &mut Context, Args { task, on, remove }: Args) -> Result {
-    let [add, remove] = [on, remove].map(|names| names.iter().flat_map(|names| split_ids(names)).collect());
-    context.edit(&Depend { task, add, remove, expected_revision: None }, words::new_status).map(drop)
+    let [add, remove] =
+        [on, remove].map(|names| names.iter().flat_map(|names| split_ids(names)).collect());
+    context
+        .edit(&Depend { task, add, remove, expected_revision: None }, words::new_status)
+        .map(drop)
 }

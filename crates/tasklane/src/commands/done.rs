@@ -1,9 +1,9 @@
-use tasklane_core::protocol::{Complete, Outcome};
 use tasklane_core::Text;
+use tasklane_core::protocol::{Complete, Outcome};
 
-use crate::options::{Chosen, Target};
 use crate::context::Context;
 use crate::exit::Result;
+use crate::options::{Chosen, Target};
 use crate::words;
 
 /// Complete a task
@@ -21,9 +21,11 @@ pub struct Args {
 
 pub fn run(context: &mut Context, Args { target, summary, evidence }: Args) -> Result {
     target.with(context, |context, Chosen { task, phase, run, force }| {
-        let complete = Complete { task, phase, run, force, summary, evidence, ..Complete::default() };
+        let complete =
+            Complete { task, phase, run, force, summary, evidence, ..Complete::default() };
         let edited = context.edit(&complete, |edited| match &edited.completed[..] {
-            [] => "Nothing more is completed: it was already, or its claimant has yet to check it.".into(),
+            [] => "Nothing more is completed: it was already, or its claimant has yet to check it."
+                .into(),
             completed => format!("Completed {}", words::some(completed)),
         })?;
         if edited.unblocked.is_empty() && !context.json {

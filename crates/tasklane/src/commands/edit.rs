@@ -1,8 +1,8 @@
 use tasklane_core::protocol::Update;
 
-use crate::options::{Fields, Holding};
 use crate::context::Context;
 use crate::exit::Result;
+use crate::options::{Fields, Holding};
 use crate::words;
 
 /// Change a task's fields. A repeated option replaces the whole field, and an empty value clears it

@@ -1,8 +1,8 @@
 use tasklane_core::protocol::Fail;
 
-use crate::options::Ending;
 use crate::context::Context;
 use crate::exit::Result;
+use crate::options::Ending;
 
 /// End an attempt as failed. After too many, the task goes on hold
 #[derive(clap::Args)]

@@ -6,7 +6,9 @@ use crate::exit::Result;
 
 /// Queue a message for the end of a worker's turn
 #[derive(clap::Args)]
-#[command(override_usage = "tasklane follow-up <TASK> <TEXT>\n       tasklane follow-up --agent <AGENT> <TEXT>")]
+#[command(
+    override_usage = "tasklane follow-up <TASK> <TEXT>\n       tasklane follow-up --agent <AGENT> <TEXT>"
+)]
 pub struct Args {
     #[command(flatten)]
     letter: Letter,

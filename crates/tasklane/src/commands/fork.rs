@@ -1,5 +1,5 @@
-use tasklane_core::protocol::Fork;
 use tasklane_core::Text;
+use tasklane_core::protocol::Fork;
 
 use crate::context::Context;
 use crate::exit::Result;

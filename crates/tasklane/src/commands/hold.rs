@@ -1,8 +1,8 @@
 use tasklane_core::protocol::Hold;
 
-use crate::options::Ending;
 use crate::context::Context;
 use crate::exit::Result;
+use crate::options::Ending;
 
 /// Park a task, and its subtasks, until it is reopened
 #[derive(clap::Args)]

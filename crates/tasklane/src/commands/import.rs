@@ -7,15 +7,19 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use serde_json::json;
 use strum::VariantNames;
 use tasklane_client::{on, once_on};
-use tasklane_core::protocol::{Batch, Clear, Configure, Description, Edit, Fork, Outcome, TaskView};
+use tasklane_core::protocol::{
+    Batch, Clear, Configure, Description, Edit, Fork, Outcome, TaskView,
+};
 use tasklane_core::{Error, ErrorKind, Text, excerpt};
-use tasklane_plans::{Format, Merged, Options, Order, Plan, Target, is_same_plan, merge, remembered_options};
+use tasklane_plans::{
+    Format, Merged, Options, Order, Plan, Target, is_same_plan, merge, remembered_options,
+};
 
+use crate::context::Context;
 use crate::exit::{Exit, Result};
 use crate::options::patch;
 use crate::source::Source;
 use crate::words::{self, Report};
-use crate::context::Context;
 
 /// Turn a plan into tasks, or bring them up to date with it
 ///
@@ -61,7 +65,8 @@ pub struct Intent {
     pub dry_run: bool,
 }
 
-fn one_of<T: VariantNames + FromStr<Err = strum::ParseError> + Clone + Send + Sync + 'static>() -> impl TypedValueParser<Value = T> {
+fn one_of<T: VariantNames + FromStr<Err = strum::ParseError> + Clone + Send + Sync + 'static>()
+-> impl TypedValueParser<Value = T> {
     PossibleValuesParser::new(T::VARIANTS).try_map(|name| name.parse())
 }
 
@@ -94,17 +99,30 @@ pub fn import(context: &mut Context, source: &Source, intent: &Intent) -> Result
         let list = context.describe(None)?.unwrap_or_default();
         let result = import_into(context, &list, source, intent);
         // Someone may have changed the list between the reading and the writing.
-        let is_conflict = matches!(&result, Err(Exit::Refused(Error { kind: ErrorKind::Conflict, .. })));
-        if !is_conflict || tries.next() == Some(TRIES) || context.describe(None)?.unwrap_or_default().revision == list.revision {
+        let is_conflict =
+            matches!(&result, Err(Exit::Refused(Error { kind: ErrorKind::Conflict, .. })));
+        if !is_conflict
+            || tries.next() == Some(TRIES)
+            || context.describe(None)?.unwrap_or_default().revision == list.revision
+        {
             return result;
         }
     }
 }
 
-fn import_into(context: &mut Context, list: &Description, source: &Source, intent: &Intent) -> Result<Report> {
+fn import_into(
+    context: &mut Context,
+    list: &Description,
+    source: &Source,
+    intent: &Intent,
+) -> Result<Report> {
     let tasks = if list.counts.total() > 0 { context.all_tasks(None)? } else { Vec::new() };
-    let name: Text = intent.tag.as_ref().map_or(source.name.clone(), |tag| format!("{}#{tag}", source.name).into());
-    let own: Vec<&TaskView> = tasks.iter().filter(|task| task.spec.source.as_ref() == Some(&name)).collect();
+    let name: Text = intent
+        .tag
+        .as_ref()
+        .map_or(source.name.clone(), |tag| format!("{}#{tag}", source.name).into());
+    let own: Vec<&TaskView> =
+        tasks.iter().filter(|task| task.spec.source.as_ref() == Some(&name)).collect();
     let last = own.first().map(|task| remembered_options(task)).unwrap_or_default();
     let (order, optional) = (intent.order.unwrap_or(last.order), intent.optional || last.optional);
     let options = Options { format: intent.format, order, optional, tag: intent.tag.clone() };
@@ -112,17 +130,23 @@ fn import_into(context: &mut Context, list: &Description, source: &Source, inten
 
     let room = find_room(list, &plan, &own, intent)?;
     let staying = if room == Room::Beside { &tasks[..] } else { &[] };
-    let target = Target { source: &name, prefix: &source.prefix, list, tasks: staying, force: intent.force };
-    let Merged { mut edits, added, changed, reopened, mut removed } = merge(&plan, &options, &target);
+    let target =
+        Target { source: &name, prefix: &source.prefix, list, tasks: staying, force: intent.force };
+    let Merged { mut edits, added, changed, reopened, mut removed } =
+        merge(&plan, &options, &target);
     check_unneeded(staying, &name, &removed)?;
     if room != Room::Beside {
         edits.insert(0, Edit::Clear(Clear { force: intent.force, ..Clear::default() }));
-        removed.extend(tasks.iter().filter(|_| room == Room::Replacing).map(|task| task.spec.id.clone()));
+        removed.extend(
+            tasks.iter().filter(|_| room == Room::Replacing).map(|task| task.spec.id.clone()),
+        );
     }
     // Workers may be busy on a plan that is only being updated.
-    let expected_revision = (staying.is_empty() && room != Room::Replacing).then_some(list.revision);
+    let expected_revision =
+        (staying.is_empty() && room != Room::Replacing).then_some(list.revision);
     let mut batch = Batch { dry_run: intent.dry_run || edits.is_empty(), edits, expected_revision };
-    let archived = (room == Room::Archiving).then(|| format!("{}@{}", excerpt(&context.list, 150), list.revision).into());
+    let archived = (room == Room::Archiving)
+        .then(|| format!("{}@{}", excerpt(&context.list, 150), list.revision).into());
     if let Some(archive) = archived.as_ref().filter(|_| !intent.dry_run) {
         batch.dry_run = true;
         context.fetch(&batch)?;
@@ -132,7 +156,11 @@ fn import_into(context: &mut Context, list: &Description, source: &Source, inten
     // Sent twice, it changes nothing the second time, so it is spared the cost of a key.
     let report = Report {
         result: context.fetch(&batch)?,
-        source: source.files.first().filter(|_| source.files.len() == 1).map_or(name, |file| file.name.clone()),
+        source: source
+            .files
+            .first()
+            .filter(|_| source.files.len() == 1)
+            .map_or(name, |file| file.name.clone()),
         format: plan.format.to_string(),
         tasks: plan.task_count(),
         done: plan.completed_count(),
@@ -153,7 +181,9 @@ fn import_into(context: &mut Context, list: &Description, source: &Source, inten
 
 /// Another plan never overwrites the first.
 fn find_room(list: &Description, plan: &Plan, own: &[&TaskView], intent: &Intent) -> Result<Room> {
-    if list.counts.total() == 0 || (!intent.replace && (is_same_plan(plan, own) || intent.append && own.is_empty())) {
+    if list.counts.total() == 0
+        || (!intent.replace && (is_same_plan(plan, own) || intent.append && own.is_empty()))
+    {
         return Ok(Room::Beside);
     }
     match list.outcome {
@@ -163,9 +193,14 @@ fn find_room(list: &Description, plan: &Plan, own: &[&TaskView], intent: &Intent
             let open = words::count(list.counts.open(), "open task");
             let (whose, append) = match own.is_empty() {
                 true => ("from elsewhere", "`--append` adds this plan to them"),
-                false => ("from a plan that was in this file", "`--append` adds this plan to them once its file has another name"),
+                false => (
+                    "from a plan that was in this file",
+                    "`--append` adds this plan to them once its file has another name",
+                ),
             };
-            let hint = format!("With `tasklane import`, {append}, `--replace` removes them, and `--list NAME` uses another list.");
+            let hint = format!(
+                "With `tasklane import`, {append}, `--replace` removes them, and `--list NAME` uses another list."
+            );
             Err(Error::conflict(format!("the list {} has {open} {whose}", list.list), hint).into())
         }
     }
@@ -174,10 +209,18 @@ fn find_room(list: &Description, plan: &Plan, own: &[&TaskView], intent: &Intent
 /// A task that has left the file may be one that others have since been tied to.
 fn check_unneeded(tasks: &[TaskView], source: &Text, removed: &[Text]) -> Result {
     let removed: HashSet<&Text> = removed.iter().collect();
-    for TaskView { spec, .. } in tasks.iter().filter(|task| task.spec.source.as_ref() != Some(source)) {
-        if let Some(id) = spec.depends_on.iter().chain(&spec.parent).find(|id| removed.contains(id)) {
-            let hint = format!("Put it back in the file, or first run `tasklane remove {id} --detach`.");
-            return Err(Error::conflict(format!("{id} has left the plan, but {} is tied to it", spec.id), hint).into());
+    for TaskView { spec, .. } in
+        tasks.iter().filter(|task| task.spec.source.as_ref() != Some(source))
+    {
+        if let Some(id) = spec.depends_on.iter().chain(&spec.parent).find(|id| removed.contains(id))
+        {
+            let hint =
+                format!("Put it back in the file, or first run `tasklane remove {id} --detach`.");
+            return Err(Error::conflict(
+                format!("{id} has left the plan, but {} is tied to it", spec.id),
+                hint,
+            )
+            .into());
         }
     }
     Ok(())
@@ -185,7 +228,12 @@ fn check_unneeded(tasks: &[TaskView], source: &Text, removed: &[Text]) -> Result
 
 /// The list itself goes on, with its settings, its history and whoever is watching it.
 fn put_away(context: &mut Context, archive: &Text, revision: u64) -> Result {
-    context.connection.call(&once_on(&context.list), &Fork { to: archive.clone(), at: Some(revision) })?;
-    context.connection.call(&on(archive), &Configure { patch: patch(json!({ "archived": true })), expected_revision: None })?;
+    context
+        .connection
+        .call(&once_on(&context.list), &Fork { to: archive.clone(), at: Some(revision) })?;
+    context.connection.call(
+        &on(archive),
+        &Configure { patch: patch(json!({ "archived": true })), expected_revision: None },
+    )?;
     Ok(())
 }

@@ -1,8 +1,8 @@
 use tasklane_core::protocol::TakeMessages;
 
+use crate::context::Context;
 use crate::exit::{Exit, Result};
 use crate::options::Holding;
-use crate::context::Context;
 
 /// Take the messages that are queued for you and your task
 #[derive(clap::Args)]

@@ -1,12 +1,12 @@
 use std::collections::HashMap;
 
+use tasklane_core::Text;
 use tasklane_core::model::Status;
 use tasklane_core::protocol::{Find, Outcome, TaskView};
-use tasklane_core::Text;
 
-use crate::words::{self, FAINT, PLAIN, STRONG, Table};
 use crate::context::Context;
 use crate::exit::Result;
+use crate::words::{self, FAINT, PLAIN, STRONG, Table};
 
 const SHOWN_DEFAULT: usize = 200;
 const BLOCKERS_SHOWN: usize = 10;
@@ -59,10 +59,40 @@ pub struct Args {
 }
 
 pub fn run(context: &mut Context, args: Args) -> Result {
-    let Args { words, mut status, open, ready, phase, parent, role, labels, owner, at, limit, all, cursor, markdown } = args;
+    let Args {
+        words,
+        mut status,
+        open,
+        ready,
+        phase,
+        parent,
+        role,
+        labels,
+        owner,
+        at,
+        limit,
+        all,
+        cursor,
+        markdown,
+    } = args;
     status.extend(Status::ALL.into_iter().filter(|status| open && status.is_open()));
-    let (ready, text) = (ready.then_some(true), (!words.is_empty()).then(|| words.join(" ").into()));
-    let find = Find { status, ready, phase, parent, role, owner, labels, text, at, limit, cursor, source: None, blockers: (!context.json).then_some(BLOCKERS_SHOWN) };
+    let (ready, text) =
+        (ready.then_some(true), (!words.is_empty()).then(|| words.join(" ").into()));
+    let find = Find {
+        status,
+        ready,
+        phase,
+        parent,
+        role,
+        owner,
+        labels,
+        text,
+        at,
+        limit,
+        cursor,
+        source: None,
+        blockers: (!context.json).then_some(BLOCKERS_SHOWN),
+    };
     if context.json {
         return context.read(&find).map(drop);
     }
@@ -70,9 +100,11 @@ pub fn run(context: &mut Context, args: Args) -> Result {
         let name = words::line(&context.list);
         return context.say(&format!("The list {name} has no tasks yet. Start with `tasklane add TITLE` or `tasklane import FILE`."));
     };
-    let (tasks, more) = context.find(find, limit.unwrap_or(if all || markdown { usize::MAX } else { SHOWN_DEFAULT }))?;
+    let (tasks, more) = context
+        .find(find, limit.unwrap_or(if all || markdown { usize::MAX } else { SHOWN_DEFAULT }))?;
     if markdown {
-        return context.say(tasklane_plans::export::markdown(&Default::default(), &tasks).trim_end());
+        return context
+            .say(tasklane_plans::export::markdown(&Default::default(), &tasks).trim_end());
     }
     if let Some(goal) = &list.settings.goal {
         context.say(&format!("{STRONG}{}{STRONG:#}\n", words::fit(goal, 0)))?;
@@ -85,7 +117,11 @@ pub fn run(context: &mut Context, args: Args) -> Result {
         (_, false) => "\n",
     };
     let name = words::line(&list.list);
-    context.say(&format!("{note}{} {FAINT}({name}, revision {}){FAINT:#}", words::tally(&list), list.revision))?;
+    context.say(&format!(
+        "{note}{} {FAINT}({name}, revision {}){FAINT:#}",
+        words::tally(&list),
+        list.revision
+    ))?;
     if list.outcome != Outcome::Busy && at.is_none() {
         let advice = words::advice(context, &list)?;
         context.say(&advice)?;
@@ -97,7 +133,8 @@ fn table(tasks: &[TaskView]) -> Table {
     let (mut table, mut depths, mut phase) = (Table::default(), HashMap::new(), &None);
     for task in tasks {
         let spec = &task.spec;
-        let depth = spec.parent.as_ref().and_then(|parent| depths.get(parent)).map_or(0, |depth| depth + 1);
+        let depth =
+            spec.parent.as_ref().and_then(|parent| depths.get(parent)).map_or(0, |depth| depth + 1);
         depths.insert(&spec.id, depth);
         if spec.phase != *phase && (spec.phase.is_some() || depth == 0) {
             phase = &spec.phase;

@@ -1,6 +1,6 @@
 use itertools::Itertools;
-use tasklane_core::protocol::Log;
 use tasklane_core::Text;
+use tasklane_core::protocol::Log;
 
 use crate::context::Context;
 use crate::exit::Result;

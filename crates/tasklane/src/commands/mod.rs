@@ -1,12 +1,60 @@
 //! One file a command: its `Args`, whose comment is its help, and its `run`.
 
+// Outside the macro, where rustfmt can find them.
+mod add;
+mod approve;
+mod archive;
+mod batch;
+mod claim;
+mod clear;
+mod configure;
+mod delete;
+mod depend;
+mod digest;
+mod done;
+mod drop;
+mod edit;
+mod export;
+mod fail;
+mod follow_up;
+mod fork;
+mod graph;
+mod heartbeat;
+mod hold;
+mod import;
+mod inbox;
+mod list;
+mod lists;
+mod log;
+mod r#move;
+mod pause;
+mod queue;
+mod recover;
+mod reject;
+mod release;
+mod remove;
+mod rename;
+mod reopen;
+mod replace;
+mod restore;
+mod resume;
+mod revise;
+mod run;
+mod send_back;
+mod serve;
+mod show;
+mod steer;
+mod stop;
+mod undo;
+mod watch;
+mod why;
+mod write_back;
+
 use crate::context::Context;
 use crate::exit::Result;
 
 macro_rules! commands {
     ($($variant:ident $module:ident,)*) => {
-        $(mod $module;)*
-
         #[derive(clap::Subcommand)]
         pub enum Command {
             $($variant(Box<$module::Args>),)*

@@ -2,9 +2,9 @@ use std::time::Duration;
 
 use tasklane_core::protocol::Recover;
 
-use crate::options::{millis, parse_duration};
 use crate::context::Context;
 use crate::exit::Result;
+use crate::options::{millis, parse_duration};
 use crate::words;
 
 /// Ask workers what they hold, and release the tasks that nobody answers for

@@ -1,5 +1,5 @@
-use tasklane_core::protocol::Decide;
 use tasklane_core::Text;
+use tasklane_core::protocol::Decide;
 
 use crate::context::Context;
 use crate::exit::Result;
@@ -19,5 +19,7 @@ pub struct Args {
 }
 
 pub fn run(context: &mut Context, Args { task, reason, expected_revision }: Args) -> Result {
-    context.edit(&Decide { task, approve: false, reason, expected_revision }, words::new_status).map(drop)
+    context
+        .edit(&Decide { task, approve: false, reason, expected_revision }, words::new_status)
+        .map(drop)
 }

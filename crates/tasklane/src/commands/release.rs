@@ -1,8 +1,8 @@
 use tasklane_core::protocol::Release;
 
-use crate::options::Ending;
 use crate::context::Context;
 use crate::exit::Result;
+use crate::options::Ending;
 
 /// Give a task back, without counting a failure
 #[derive(clap::Args)]

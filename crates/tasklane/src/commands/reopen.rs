@@ -1,8 +1,8 @@
 use tasklane_core::protocol::Reopen;
 
-use crate::options::Ending;
 use crate::context::Context;
 use crate::exit::Result;
+use crate::options::Ending;
 
 /// Give a held, finished or rejected task a fresh start
 #[derive(clap::Args)]

@@ -17,8 +17,11 @@ pub struct Args {
 }
 
 pub fn run(context: &mut Context, Args { file, force }: Args) -> Result {
-    let mut replace: Replace = read_json(&file, r#"Write it as in {"goal": "…", "tasks": [{"title": "…"}]}."#)?;
+    let mut replace: Replace =
+        read_json(&file, r#"Write it as in {"goal": "…", "tasks": [{"title": "…"}]}."#)?;
     replace.force |= force;
-    let headline = |ids: usize, revision| format!("The plan has {}, at revision {revision}.", words::count(ids, "task"));
+    let headline = |ids: usize, revision| {
+        format!("The plan has {}, at revision {revision}.", words::count(ids, "task"))
+    };
     context.edit(&replace, |edited| headline(edited.ids.len(), edited.revision)).map(drop)
 }

@@ -1,5 +1,5 @@
-use tasklane_core::protocol::Revise;
 use tasklane_core::Text;
+use tasklane_core::protocol::Revise;
 
 use crate::context::Context;
 use crate::exit::Result;
@@ -15,5 +15,7 @@ pub struct Args {
 
 pub fn run(context: &mut Context, Args { reason }: Args) -> Result {
     let revise = Revise { reason, expected_revision: None };
-    context.edit(&revise, |edited| words::did("Rejected", &edited.ids, "No task awaits approval.")).map(drop)
+    context
+        .edit(&revise, |edited| words::did("Rejected", &edited.ids, "No task awaits approval."))
+        .map(drop)
 }

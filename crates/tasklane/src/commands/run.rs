@@ -6,15 +6,15 @@ use std::time::Instant;
 
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use signal_hook::iterator::Signals;
+use tasklane_core::Text;
 use tasklane_core::protocol::{Describe, Outcome, TaskView};
 use tasklane_runner::{Options, Progress, Runner, Verdict};
-use tasklane_core::Text;
 
+use super::import::Intent;
+use crate::context::Context;
 use crate::exit::{Exit, Result};
 use crate::source::Source;
 use crate::words::{self, BAD, BUSY, FAINT, GOOD, NEEDY};
-use super::import::Intent;
-use crate::context::Context;
 
 /// Work through the list, running a command for each task
 ///
@@ -52,19 +52,30 @@ pub fn run(context: &mut Context, args: Args) -> Result {
         plans.try_for_each(|plan| super::write_back::tick(context, plan).map(drop))
     };
     if let Some(plan) = &plan {
-        let (source, intent) = (Source::path(context, plan)?, Intent { replace: start_over, ..Intent::default() });
+        let (source, intent) =
+            (Source::path(context, plan)?, Intent { replace: start_over, ..Intent::default() });
         let report = super::import::import(context, &source, &intent)?;
         let list = context.fetch(&Describe { at: None })?;
         if list.outcome == Outcome::Finished {
             tick(context)?;
             let tally = words::tally(&context.read(&Describe { at: None })?);
-            return context.say(&format!("The plan is done: {tally}.\nTo start over, put `--start-over` before `--plan`."));
+            return context.say(&format!(
+                "The plan is done: {tally}.\nTo start over, put `--start-over` before `--plan`."
+            ));
         }
         context.say(&format!("{}\n", report.describe()))?;
     }
     context.fetch(&Describe { at: None })?;
     let (list, agent) = (context.list.clone(), format!("run-{}", std::process::id()).into());
-    let options = Options { list, agent, slots: jobs, roles, labels, program: command.remove(0), arguments: command };
+    let options = Options {
+        list,
+        agent,
+        slots: jobs,
+        roles,
+        labels,
+        program: command.remove(0),
+        arguments: command,
+    };
     let runner = Runner::connect(context.paths.clone(), options)?;
     let began = Instant::now();
     let was_interrupted = work(context, &runner)?;
@@ -73,7 +84,11 @@ pub fn run(context: &mut Context, args: Args) -> Result {
     context.connection.close();
     tick(context)?;
     let list = context.read(&Describe { at: None })?;
-    context.say(&format!("\n{} after {}", words::tally(&list), words::duration(began.elapsed())))?;
+    context.say(&format!(
+        "\n{} after {}",
+        words::tally(&list),
+        words::duration(began.elapsed())
+    ))?;
     let advice = match list.outcome {
         Outcome::Finished => return Ok(()),
         _ if was_interrupted => "Interrupted. The same command goes on from here.".into(),
@@ -95,7 +110,8 @@ fn work(context: &Context, runner: &Runner) -> Result<bool> {
             }
         });
         // The work goes on even if nobody reads of it.
-        let result = runner.run(&|slot, task, progress| _ = context.say(&describe(slot, task, progress)));
+        let result =
+            runner.run(&|slot, task, progress| _ = context.say(&describe(slot, task, progress)));
         watcher.close();
         result
     })?;
@@ -107,7 +123,9 @@ fn describe(slot: usize, task: &TaskView, progress: Progress) -> String {
         Progress::Started => (BUSY, "● start", task.spec.title.to_string()),
         Progress::Ended { verdict, took } => match verdict {
             Verdict::Completed => (GOOD, "✓ done", format!("in {}", words::duration(took))),
-            Verdict::Failed(reason) => (BAD, "× failed", format!("attempt {}: {reason}", task.state.attempt)),
+            Verdict::Failed(reason) => {
+                (BAD, "× failed", format!("attempt {}: {reason}", task.state.attempt))
+            }
             Verdict::Released => (NEEDY, "○ released", String::new()),
             Verdict::Superseded(why) => (NEEDY, "! ignored", why.clone()),
         },

@@ -1,8 +1,8 @@
 use tasklane_core::protocol::SendBack;
 
-use crate::options::Ending;
 use crate::context::Context;
 use crate::exit::Result;
+use crate::options::Ending;
 
 /// Send reviewed work back for another attempt, with your comments
 #[derive(clap::Args)]

@@ -3,9 +3,9 @@ use std::time::Duration;
 use tasklane_client::report_start;
 use tasklane_daemon::{Config, serve};
 
-use crate::options::parse_duration;
 use crate::context::Context;
 use crate::exit::Result;
+use crate::options::parse_duration;
 
 /// Run the daemon in the foreground (any other command starts it when needed)
 #[derive(clap::Args)]
@@ -26,7 +26,12 @@ pub fn run(context: &mut Context, Args { grace, detached }: Args) -> Result {
     let paths = &context.paths;
     paths.create_state()?;
     let address = paths.address();
-    let config = Config { database: paths.database(), lock: paths.lock(), socket: address.path.clone(), grace };
+    let config = Config {
+        database: paths.database(),
+        lock: paths.lock(),
+        socket: address.path.clone(),
+        grace,
+    };
     let report = |error| {
         if detached {
             report_start(error);

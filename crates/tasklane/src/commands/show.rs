@@ -20,7 +20,10 @@ pub struct Args {
 pub fn run(context: &mut Context, Args { task, at }: Args) -> Result {
     let got = context.read(&Get { task, at })?;
     let (task, state) = (&got.task, &got.task.state);
-    let blockers = task.blocked_by.iter().map(|other| format!("{} {} ({})", other.id, excerpt(&other.title, 60), other.status));
+    let blockers = task
+        .blocked_by
+        .iter()
+        .map(|other| format!("{} {} ({})", other.id, excerpt(&other.title, 60), other.status));
     let more = vec![
         ("Blocked by", blockers.chain(task.more_blockers.then(|| "and more".into())).join("\n")),
         ("Runs", got.runs.iter().map(describe_run).join("\n")),
@@ -35,10 +38,20 @@ fn describe_run(run: &RunView) -> String {
         run.signals.process.map(|process| format!("while process {} lives", process.pid)),
         run.signals.lease_ms.map(|millis| match millis {
             0 => "with no time limit".into(),
-            _ => format!("on a lease of {}", words::duration(std::time::Duration::from_millis(millis))),
+            _ => format!(
+                "on a lease of {}",
+                words::duration(std::time::Duration::from_millis(millis))
+            ),
         }),
     ];
-    let progress = run.progress.as_ref().map(|value| value.as_str().map_or_else(|| value.to_string(), String::from));
+    let progress = run
+        .progress
+        .as_ref()
+        .map(|value| value.as_str().map_or_else(|| value.to_string(), String::from));
     let who = format!("{} ({})", run.agent, if run.delegated { "delegated" } else { "claimant" });
-    [who, words::name(run.status)].into_iter().chain(signals.into_iter().flatten()).chain(progress).join(", ")
+    [who, words::name(run.status)]
+        .into_iter()
+        .chain(signals.into_iter().flatten())
+        .chain(progress)
+        .join(", ")
 }

@@ -1,13 +1,15 @@
+use tasklane_core::Text;
 use tasklane_core::model::MessageKind;
 use tasklane_core::protocol::SendMessage;
-use tasklane_core::Text;
 
-use crate::exit::{Exit, Result};
 use crate::context::Context;
+use crate::exit::{Exit, Result};
 
 /// Send a message into a worker's running turn
 #[derive(clap::Args)]
-#[command(override_usage = "tasklane steer <TASK> <TEXT>\n       tasklane steer --agent <AGENT> <TEXT>")]
+#[command(
+    override_usage = "tasklane steer <TASK> <TEXT>\n       tasklane steer --agent <AGENT> <TEXT>"
+)]
 pub struct Args {
     #[command(flatten)]
     letter: Letter,
@@ -32,7 +34,10 @@ impl Letter {
         let Self { mut words, agent } = self;
         let (text, task) = (words.pop().unwrap_or_default(), words.pop());
         if task.is_some() == agent.is_some() {
-            return Err(Exit::usage("there is no one recipient", "Give a task and a message, or `--agent` and a message."));
+            return Err(Exit::usage(
+                "there is no one recipient",
+                "Give a task and a message, or `--agent` and a message.",
+            ));
         }
         let sent = context.change(&SendMessage { task, agent, kind, text })?;
         sent.message_ids.iter().try_for_each(|id| context.say(&format!("Queued as message {id}")))

@@ -10,6 +10,12 @@ pub struct Args {}
 
 pub fn run(context: &mut Context, _: Args) -> Result {
     let undone = context.change(&Undo::default())?.undone;
-    let log = context.fetch(&Log { task: None, before: undone.map(|revision| revision + 1), limit: Some(1) })?;
-    log.events.iter().try_for_each(|event| context.say(&format!("Undone:\n{}", words::event(event))))
+    let log = context.fetch(&Log {
+        task: None,
+        before: undone.map(|revision| revision + 1),
+        limit: Some(1),
+    })?;
+    log.events
+        .iter()
+        .try_for_each(|event| context.say(&format!("Undone:\n{}", words::event(event))))
 }

@@ -1,10 +1,10 @@
+use tasklane_core::Text;
 use tasklane_core::model::Status;
 use tasklane_core::protocol::Why;
-use tasklane_core::Text;
 
-use crate::words::{self, STRONG};
 use crate::context::Context;
 use crate::exit::Result;
+use crate::words::{self, STRONG};
 
 /// Explain what keeps a task from starting, and what would free it
 #[derive(clap::Args)]
@@ -20,7 +20,8 @@ pub struct Args {
 pub fn run(context: &mut Context, Args { task, at }: Args) -> Result {
     let why = context.read(&Why { task, at })?;
     let id = &why.task.id;
-    context.say(&format!("{STRONG}{id}{STRONG:#}  {}", words::fit(&why.task.title, id.len() + 2)))?;
+    context
+        .say(&format!("{STRONG}{id}{STRONG:#}  {}", words::fit(&why.task.title, id.len() + 2)))?;
     for cause in &why.causes {
         let mut chain: Vec<String> = cause.chain.iter().map(|link| link.id.to_string()).collect();
         if cause.skipped > 0 {
@@ -33,7 +34,9 @@ pub fn run(context: &mut Context, Args { task, at }: Args) -> Result {
     }
     match why.task.status {
         _ if !why.causes.is_empty() => Ok(()),
-        Status::Pending => context.say(&format!("Nothing keeps it from starting: `tasklane claim {id}`")),
+        Status::Pending => {
+            context.say(&format!("Nothing keeps it from starting: `tasklane claim {id}`"))
+        }
         status => context.say(&format!("It is {status}.")),
     }
 }

@@ -7,9 +7,9 @@ use tasklane_core::protocol::TaskView;
 use tasklane_core::{Error, Text};
 use tasklane_plans::{Options, is_same_plan, ticks};
 
-use crate::source::Source;
 use crate::context::Context;
 use crate::exit::Result;
+use crate::source::Source;
 use crate::words;
 
 /// Tick the boxes of completed tasks in the plan's file, and change no other byte of it
@@ -23,12 +23,23 @@ pub fn run(context: &mut Context, Args { file }: Args) -> Result {
     let files = match file {
         Some(file) => vec![file],
         None => {
-            let sources = context.all_tasks(None)?.into_iter().filter_map(|task| task.spec.source.clone()).unique();
-            sources.filter(|source| source.to_lowercase().ends_with(".md")).map(|source| Source::locate(&source)).try_collect()?
+            let sources = context
+                .all_tasks(None)?
+                .into_iter()
+                .filter_map(|task| task.spec.source.clone())
+                .unique();
+            sources
+                .filter(|source| source.to_lowercase().ends_with(".md"))
+                .map(|source| Source::locate(&source))
+                .try_collect()?
         }
     };
     if files.is_empty() {
-        return Err(Error::not_found("no task came from a Markdown file", "`tasklane export --format markdown` writes one.").into());
+        return Err(Error::not_found(
+            "no task came from a Markdown file",
+            "`tasklane export --format markdown` writes one.",
+        )
+        .into());
     }
     let ticked: Vec<Vec<Text>> = files.iter().map(|file| tick(context, file)).try_collect()?;
     if context.json {
@@ -44,14 +55,24 @@ pub fn tick(context: &mut Context, path: &Path) -> Result<Vec<Text>> {
     for _ in 0..TRIES {
         let Source { files, name, .. } = Source::path(context, path)?;
         let plan = tasklane_plans::read(&files, &Options::default())?;
-        let own: Vec<&TaskView> = tasks.iter().filter(|task| task.spec.source.as_ref() == Some(&name)).collect();
+        let own: Vec<&TaskView> =
+            tasks.iter().filter(|task| task.spec.source.as_ref() == Some(&name)).collect();
         if !is_same_plan(&plan, &own) {
             let message = format!("the tasks of this list are not those of {shown}");
-            return Err(Error::conflict(message, "Import the file first, or choose its list with `--list`.").into());
+            return Err(Error::conflict(
+                message,
+                "Import the file first, or choose its list with `--list`.",
+            )
+            .into());
         }
         let ticks = ticks(&files[0], &plan, &own);
-        if ticks.offsets.is_empty() || overwrite(Path::new(&files[0].name), files[0].text(), &ticks.offsets)? {
-            context.say(&format!("{} in {shown}.", words::did("Ticked", &ticks.ticked, "Nothing is left to tick")))?;
+        if ticks.offsets.is_empty()
+            || overwrite(Path::new(&files[0].name), files[0].text(), &ticks.offsets)?
+        {
+            context.say(&format!(
+                "{} in {shown}.",
+                words::did("Ticked", &ticks.ticked, "Nothing is left to tick")
+            ))?;
             context.say(&words::did("Completed, but with no box to tick:", &ticks.boxless, ""))?;
             return Ok(ticks.ticked);
         }
