@@ -2,6 +2,8 @@
 
 use std::collections::HashMap;
 
+use serde_json::{Value, json};
+
 use crate::support::{Home, Ran, shows};
 
 const PROTOCOL: &str = include_str!("../docs/protocol.md");
@@ -35,6 +37,70 @@ fn the_protocols_examples_run() {
         }
     }
     assert!(checked > 10);
+}
+
+#[test]
+fn the_schema_accepts_the_examples_and_what_the_daemon_answers_and_refuses_what_it_refuses() {
+    let home = Home::serving();
+    let (mut compiler, mut schemas) = (boon::Compiler::new(), boon::Schemas::new());
+    compiler
+        .add_resource("urn:tasklane", serde_json::from_str(&home.ok("schema")).unwrap())
+        .unwrap();
+    let mut is_valid = |place: &str, value: &Value| {
+        let schema = compiler.compile(&format!("urn:tasklane#{place}"), &mut schemas).unwrap();
+        schemas.validate(value, schema).is_ok()
+    };
+    let mut client = home.connect();
+    let examples =
+        blocks(PROTOCOL, "jsonrpc").flat_map(str::lines).filter_map(|line| line.strip_prefix("→ "));
+    let more = [
+        r#"{"id":0,"method":"list.configure","params":{"list":"demo","goal":null,"resources":{"db":null}}}"#,
+        r#"{"id":0,"method":"list.get","params":{"list":"demo"}}"#,
+        r#"{"id":0,"method":"task.get","params":{"list":"demo","task":"T1"}}"#,
+        r#"{"id":0,"method":"list.log","params":{"list":"demo"}}"#,
+        r#"{"id":0,"method":"list.all"}"#,
+    ];
+    for line in examples.chain(more) {
+        let request: Value = serde_json::from_str(line).unwrap();
+        client.write(format!("{line}\n")).unwrap();
+        let reply = client.next(|reply| {
+            assert!(is_valid("", reply), "{reply}");
+            reply["id"] == request["id"]
+        });
+        let result = format!("/$defs/{}.result", request["method"].as_str().unwrap());
+        assert!(is_valid("", &request), "{request}");
+        assert!(
+            reply.unwrap().get("result").is_none_or(|value| is_valid(&result, value)),
+            "{request}"
+        );
+    }
+    for (method, params) in [
+        ("task.add", json!({ "list": "l", "tasks": [{ "titel": "x" }] })),
+        ("task.update", json!({ "list": "l", "task": "T1", "colour": null })),
+        ("task.fail", json!({ "list": "l" })),
+        ("task.get", json!({ "task": "T1" })),
+        ("task.list", json!({ "list": "l", "status": ["gone"] })),
+        ("task.nap", json!({})),
+    ] {
+        assert!(!is_valid("", &json!({ "id": 1, "method": method, "params": params })), "{params}");
+    }
+}
+
+#[test]
+fn the_guide_for_agents_can_be_followed() {
+    let home = Home::serving();
+    home.shell("tasklane add First; tasklane add Second").ok();
+    let guide = home.ok("guide");
+    let commands =
+        guide.split('`').filter(|quoted| quoted.starts_with("tasklane ") && quoted.contains("RUN"));
+    let mut checked = 0;
+    for command in commands {
+        home.ok("reopen T1 --force");
+        let run = home.json("claim T1")["run"].take();
+        home.shell(&command.replace("ID", "T1").replace("RUN", run.as_str().unwrap())).ok();
+        checked += 1;
+    }
+    assert_eq!(checked, 5);
 }
 
 #[test]

@@ -4,9 +4,10 @@ use std::os::unix::fs::PermissionsExt;
 use std::process::Stdio;
 
 use rustix::process::Signal;
+use seccompiler::{BpfProgram, SeccompAction, SeccompFilter};
 use serde_json::json;
 
-use crate::support::{Home, Process, Ran, signal, wait_until};
+use crate::support::{Agent, Home, Process, Ran, signal, wait_until};
 
 #[test]
 fn h13_commands_that_race_from_cold_share_one_private_daemon() {
@@ -105,4 +106,41 @@ fn worktrees_share_a_list_and_repositories_never_do() {
 fn a_daemon_that_a_command_starts_holds_none_of_its_descriptors() {
     // Reading the output ends only when nobody has the pipe open.
     assert_eq!(Home::new().shell("tasklane add Task 7>&1").ok(), "T1\n");
+}
+
+#[test]
+fn a_daemon_that_a_command_starts_is_no_descendant_of_it() {
+    let home = Home::new();
+    let mut agent = Agent::start(&home, &[]);
+    agent.ok("todo_list", json!({}));
+    let status = std::fs::read_to_string(format!("/proc/{}/status", home.daemon_pid().unwrap()));
+    assert!(!status.unwrap().contains(&format!("PPid:\t{}\n", agent.process.0.id())));
+}
+
+/// As Claude Code's sandbox forbids `socket`, and Codex's `connect`.
+#[test]
+fn in_a_sandbox_the_error_names_the_way_out_and_no_daemon_is_started() {
+    for call in [libc::SYS_socket, libc::SYS_connect] {
+        let home = Home::new();
+        let sandboxed = || {
+            let (refuse, machine) =
+                (SeccompAction::Errno(libc::EPERM as u32), std::env::consts::ARCH.try_into());
+            let filter = SeccompFilter::new(
+                [(call, Vec::new())].into(),
+                SeccompAction::Allow,
+                refuse,
+                machine.unwrap(),
+            );
+            // It binds this thread and its children.
+            seccompiler::apply_filter(&BpfProgram::try_from(filter.unwrap()).unwrap()).unwrap();
+            home.run("list")
+        };
+        let ran = std::thread::scope(|scope| scope.spawn(sandboxed).join().unwrap());
+        assert!(
+            ran.err.contains("a sandbox forbids") && ran.err.contains("tasklane setup"),
+            "{}",
+            ran.err
+        );
+        assert_eq!((ran.code, home.path("state").exists()), (5, false));
+    }
 }

@@ -1,16 +1,18 @@
 //! One request at a time, with no thread.
 
 use std::collections::VecDeque;
+use std::convert::Infallible;
 use std::io::{self, BufReader, Write};
 use std::os::unix::net::UnixStream;
 use std::time::Instant;
 
 use serde_json::value::RawValue;
-use tasklane_core::protocol::{Envelope, Hello, Method, Notification};
-use tasklane_core::{ErrorKind, Result};
+use tasklane_core::protocol::{Describe, Envelope, Event, Hello, Method, Notification, Watch};
+use tasklane_core::{Error, ErrorKind, Result, Text};
 
+use crate::launch::{self, Start};
 use crate::wire::{self, Incoming};
-use crate::{Paths, launch, unavailable};
+use crate::{Paths, on, unavailable};
 
 /// How often a request is sent before a daemon that keeps dying on it is given up on.
 pub(crate) const TRIES: usize = 5;
@@ -73,8 +75,32 @@ impl Connection {
         Err(gave_up(&self.paths))
     }
 
+    /// Gives `each` every event after `since`, through restarts of the daemon, until it fails.
+    pub fn follow<E: From<Error>>(
+        &mut self,
+        list: &Text,
+        mut since: Option<u64>,
+        mut each: impl FnMut(Event) -> Result<(), E>,
+    ) -> Result<Infallible, E> {
+        // Once for each daemon that serves it.
+        loop {
+            if since > Some(0) {
+                // It may have been renamed or deleted meanwhile.
+                self.call(&on(list), &Describe { at: None })?;
+            }
+            let watching = self.call(&on(list), &Watch { since })?;
+            since = since.or(Some(watching.revision));
+            while let Some(notification) = self.notification() {
+                if let Notification::Event(event) = notification {
+                    since = Some(event.revision);
+                    each(event)?;
+                }
+            }
+        }
+    }
+
     /// Waits for the next one. `None` says that the connection was lost, and any watch with it.
-    pub fn notification(&mut self) -> Option<Notification> {
+    fn notification(&mut self) -> Option<Notification> {
         while self.notifications.is_empty() {
             if self.receive().is_err() {
                 self.stream = None;
@@ -86,13 +112,25 @@ impl Connection {
 
     fn reconnect(&mut self) -> Result<()> {
         self.hello.check()?;
-        let is_wanted = || self.deadline.is_none_or(|deadline| Instant::now() < deadline);
-        let stream = reach(&self.paths, std::mem::take(&mut self.was_stopped), is_wanted)?;
+        let stream = self.reach()?;
         // As a notification, the greeting costs no round trip.
         _ = (&stream).write_all(wire::request(None, &Envelope::default(), &self.hello).as_bytes());
         self.stream = Some(BufReader::new(stream));
         self.notifications.clear();
         Ok(())
+    }
+
+    /// Starts the daemon, or if it was stopped waits for its return.
+    fn reach(&mut self) -> Result<UnixStream> {
+        let start = if std::mem::take(&mut self.was_stopped) { Start::No } else { Start::IfAbsent };
+        for pause in launch::pauses_for(&self.paths) {
+            match launch::connect(&self.paths, start)? {
+                Some(stream) => return Ok(stream),
+                None if self.deadline.is_some_and(|deadline| Instant::now() >= deadline) => break,
+                None => std::thread::sleep(pause),
+            }
+        }
+        Err(stopped())
     }
 
     fn exchange(&mut self, lines: &str) -> io::Result<Result<Box<RawValue>>> {
@@ -119,25 +157,11 @@ impl Connection {
     }
 }
 
-/// Starts the daemon, or if it `was_stopped` waits for its return for as long as `is_wanted`.
-pub(crate) fn reach(
-    paths: &Paths,
-    was_stopped: bool,
-    is_wanted: impl Fn() -> bool,
-) -> Result<UnixStream> {
-    if !was_stopped {
-        return launch::connect_or_start(paths);
-    }
-    for pause in launch::pauses().take_while(|_| is_wanted()) {
-        std::thread::sleep(pause);
-        if let Some(stream) = launch::connect(paths)? {
-            return Ok(stream);
-        }
-    }
-    Err(unavailable("the daemon has been stopped", "Any command starts it again."))
+pub(crate) fn stopped() -> Error {
+    unavailable("the daemon has been stopped", "Any command starts it again.")
 }
 
-pub(crate) fn gave_up(paths: &Paths) -> tasklane_core::Error {
+pub(crate) fn gave_up(paths: &Paths) -> Error {
     let hint = format!("See {}.", paths.log().display());
     unavailable(format!("the daemon failed to answer {TRIES} times"), hint)
 }

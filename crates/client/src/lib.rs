@@ -5,16 +5,19 @@
 
 mod connection;
 mod launch;
+mod link;
 mod paths;
 mod project;
+mod remote;
 mod session;
 mod wire;
 
 pub use connection::Connection;
-pub use launch::{report_start, stop};
+pub use launch::{Start, report_start, stop};
 pub use paths::{Paths, SocketAddress};
 pub use project::{project_list, project_root};
-pub use session::Session;
+pub use remote::{Remote, relay};
+pub use session::{Call, CallId, Session, WhenAway, running};
 pub use wire::decode;
 
 use tasklane_core::protocol::Envelope;
@@ -27,9 +30,12 @@ pub fn on(list: &Text) -> Envelope {
 
 /// For a request that must take effect once, however often it has to be sent.
 pub fn once_on(list: &Text) -> Envelope {
-    let key =
-        uuid::Uuid::new_v4().simple().encode_lower(&mut uuid::Uuid::encode_buffer())[8..].into();
-    Envelope { list: Some(list.clone()), key: Some(key) }
+    Envelope { list: Some(list.clone()), key: Some(unique()) }
+}
+
+/// 24 hexadecimal digits that nobody else will choose. The last 12 are all random.
+pub fn unique() -> Text {
+    uuid::Uuid::new_v4().simple().encode_lower(&mut uuid::Uuid::encode_buffer())[8..].into()
 }
 
 fn unavailable(message: impl Into<String>, hint: impl Into<String>) -> Error {

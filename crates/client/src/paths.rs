@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 
 use tasklane_core::Result;
 
-use crate::unavailable;
+use crate::{Remote, unavailable};
 
 /// A socket's address holds 108 bytes, with its terminator.
 const ADDRESS_BYTES_MAX: usize = 107;
@@ -17,6 +17,10 @@ const ADDRESS_BYTES_MAX: usize = 107;
 pub struct Paths {
     pub state: PathBuf,
     pub socket: PathBuf,
+    /// The `tasklane` that is run in order to start a daemon.
+    pub program: PathBuf,
+    /// Where the daemon is, if not on this machine.
+    pub remote: Option<Remote>,
 }
 
 /// A path by which a socket can be reached, however deep it lies.
@@ -34,7 +38,7 @@ impl Paths {
         let state =
             state.ok_or_else(|| unavailable("there is no home directory", "Set TASKLANE_HOME."))?;
         let socket = variable("TASKLANE_SOCKET").unwrap_or_else(|| state.join("tasklane.sock"));
-        Ok(Self { state, socket })
+        Ok(Self { state, socket, program: "tasklane".into(), remote: None })
     }
 
     pub fn database(&self) -> PathBuf {
@@ -55,18 +59,18 @@ impl Paths {
             unavailable(message, "Set TASKLANE_HOME to a directory that you can write.")
         })
     }
+}
 
-    pub fn address(&self) -> SocketAddress {
+impl SocketAddress {
+    pub fn of(socket: &Path) -> Self {
         let through_directory = |(directory, name): (&Path, _)| {
             let directory = File::open(directory).ok()?;
             let path =
                 Path::new("/proc/self/fd").join(directory.as_raw_fd().to_string()).join(name);
-            Some(SocketAddress { path, _directory: Some(directory) })
+            Some(Self { path, _directory: Some(directory) })
         };
-        let is_deep = self.socket.as_os_str().len() > ADDRESS_BYTES_MAX;
-        let parts = self.socket.parent().zip(self.socket.file_name()).filter(|_| is_deep);
-        parts
-            .and_then(through_directory)
-            .unwrap_or(SocketAddress { path: self.socket.clone(), _directory: None })
+        let is_deep = socket.as_os_str().len() > ADDRESS_BYTES_MAX;
+        let parts = socket.parent().zip(socket.file_name()).filter(|_| is_deep);
+        parts.and_then(through_directory).unwrap_or(Self { path: socket.into(), _directory: None })
     }
 }

@@ -1,90 +1,151 @@
-//! A worker's connection, shared by its threads.
+//! A lasting connection, shared by its threads.
 //!
-//! One thread reads. When the daemon goes away it reconnects, reports the runs that are held, and
-//! sends again whatever was not answered.
+//! One thread connects and reads. When the daemon goes away it reconnects, reports the runs that are
+//! held, and sends again whatever was not answered. With neither, it waits for the next call.
 
 use std::collections::{BTreeMap, HashMap};
 use std::io::{BufReader, Write};
+use std::marker::PhantomData;
 use std::net::Shutdown;
 use std::os::unix::net::UnixStream;
 use std::sync::Arc;
-use std::sync::mpsc::{SyncSender, sync_channel};
+use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
 use std::time::SystemTime;
 
-use parking_lot::Mutex;
-use serde::Deserialize;
+use parking_lot::{Condvar, Mutex, MutexGuard};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
-use serde_json::{Map, Value};
-use tasklane_core::protocol::{Cancel, Envelope, Hello, Lifecycle, Method, Notification};
+use tasklane_core::protocol::{
+    Cancel, Envelope, Hello, Lifecycle, Method, Notification, RunMetadata,
+};
 use tasklane_core::{Error, ErrorKind, Result, Text};
 
-use crate::connection::{TRIES, gave_up, reach};
+use crate::Paths;
+use crate::connection::{TRIES, gave_up, stopped};
+use crate::launch::{self, Start};
 use crate::wire::{self, Incoming};
-use crate::{Paths, launch};
 
 /// The runs that it holds end when it is dropped.
 pub struct Session(Arc<Shared>);
 
+/// What a call does when the daemon has been stopped, or the link to it is down.
+#[derive(Clone, Copy, PartialEq)]
+pub enum WhenAway {
+    /// Waits for its return.
+    Wait,
+    /// Starts it, or fails, as a command does.
+    Insist,
+}
+
+/// A request whose reply has not been taken.
+pub struct Call<T> {
+    pub id: CallId,
+    result: Receiver<Result<Box<RawValue>>>,
+    reply: PhantomData<fn() -> T>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct CallId(u64);
+
 struct Shared {
     paths: Paths,
     hello: Hello,
+    when_away: WhenAway,
+    listener: Box<dyn Fn(Notification) + Send + Sync>,
     state: Mutex<State>,
+    /// There is a new reason to connect, or to stop trying.
+    stirred: Condvar,
 }
 
+#[derive(Default)]
 struct State {
-    stream: UnixStream,
+    stream: Option<UnixStream>,
     last_id: u64,
-    pending: BTreeMap<u64, Pending>,
+    pending: BTreeMap<CallId, Pending>,
     /// For each run, the event that says that it is running.
     held: HashMap<Text, Lifecycle>,
+    /// The daemon was stopped on purpose, or has just failed to start.
+    leave_stopped: bool,
     /// The session is winding down: nothing waits, neither for a task nor for the daemon.
     hurried: bool,
-    /// Why there will be no more replies.
-    ended: Option<Error>,
+    dropped: bool,
 }
 
 struct Pending {
     lines: String,
     tries: usize,
+    cancelled: bool,
     reply: SyncSender<Result<Box<RawValue>>>,
 }
 
 impl Session {
-    pub fn open(paths: Paths, hello: Hello) -> Result<Self> {
-        hello.check()?;
-        let stream = launch::connect_or_start(&paths)?;
-        let (pending, held) = Default::default();
-        let state = State { stream, last_id: 0, pending, held, hurried: false, ended: None };
-        let shared =
-            Arc::new(Shared { paths, hello: Hello { worker: true, ..hello }, state: state.into() });
-        shared.greet(&mut shared.state.lock());
+    /// Connects at the first call. `listener` is given each notification, on the thread that reads
+    /// replies, so it must not wait for one.
+    pub fn new(
+        paths: Paths,
+        hello: Hello,
+        when_away: WhenAway,
+        listener: impl Fn(Notification) + Send + Sync + 'static,
+    ) -> Self {
+        let (listener, (state, stirred)) = (Box::new(listener), Default::default());
+        let shared = Arc::new(Shared { paths, hello, when_away, listener, state, stirred });
         let reader = shared.clone();
-        std::thread::spawn(move || reader.read_all());
-        Ok(Self(shared))
+        std::thread::spawn(move || {
+            while let Some(stream) = reader.connect() {
+                reader.read_until_lost(stream);
+            }
+        });
+        Self(shared)
     }
 
     /// The request may be sent more than once, so a change needs a key or a run.
-    /// A run that the reply grants is held from then on, until [`Session::let_go`].
+    /// A run that the reply grants is held from then on, until it ends or [`Session::let_go`].
     pub fn call<M: Method>(&self, envelope: &Envelope, params: &M) -> Result<M::Reply> {
+        self.send(envelope, params).wait()
+    }
+
+    /// Requests about one list take effect in the order in which they are sent.
+    pub fn send<M: Method>(&self, envelope: &Envelope, params: &M) -> Call<M::Reply> {
+        self.send_named(M::NAME, envelope, params)
+    }
+
+    /// For a caller that only passes requests on.
+    pub fn send_named<T>(
+        &self,
+        method: &str,
+        envelope: &Envelope,
+        params: &impl Serialize,
+    ) -> Call<T> {
         let (reply, result) = sync_channel(1);
         let mut state = self.0.state.lock();
-        state.ended.clone().map_or(Ok(()), Err)?;
         state.last_id += 1;
-        let id = state.last_id;
-        state.pending.insert(
-            id,
-            Pending { lines: wire::request(Some(id), envelope, params), tries: 0, reply },
-        );
+        let id = CallId(state.last_id);
+        let lines = wire::named_request(Some(id.0), method, envelope, params);
+        state.pending.insert(id, Pending { lines, tries: 0, cancelled: false, reply });
         state.transmit(id);
-        drop(state);
-        wire::decode(&result.recv().unwrap_or_else(|_| Err(closed()))?)
+        if state.stream.is_none() {
+            state.leave_stopped &= self.0.when_away == WhenAway::Wait || state.hurried;
+            self.0.stirred.notify_one();
+        }
+        Call { id, result, reply: PhantomData }
+    }
+
+    /// Ends one call's wait for a task.
+    pub fn cancel(&self, id: CallId) {
+        let mut state = self.0.state.lock();
+        if let Some(pending) = state.pending.get_mut(&id) {
+            pending.cancelled = true;
+            state.notify(&Cancel { id: id.0.into() });
+        }
     }
 
     /// Ends every wait, now and from now on.
     pub fn hurry(&self) {
         let mut state = self.0.state.lock();
         state.hurried = true;
-        state.pending.keys().for_each(|&id| state.notify(&Cancel { id: id.into() }));
+        state.pending.keys().for_each(|id| state.notify(&Cancel { id: id.0.into() }));
+        self.0.stirred.notify_one();
     }
 
     pub fn let_go(&self, run: &str) {
@@ -95,30 +156,57 @@ impl Session {
 impl Drop for Session {
     fn drop(&mut self) {
         let mut state = self.0.state.lock();
-        (state.hurried, state.ended) = (true, Some(closed()));
-        _ = state.stream.shutdown(Shutdown::Both);
+        state.dropped = true;
+        state.stream.iter().for_each(|stream| _ = stream.shutdown(Shutdown::Both));
+        self.0.stirred.notify_one();
+    }
+}
+
+impl<T: DeserializeOwned> Call<T> {
+    pub fn wait(self) -> Result<T> {
+        let closed = || crate::unavailable("the session has ended", "Open another.");
+        wire::decode(&self.result.recv().unwrap_or_else(|_| Err(closed()))?)
+    }
+}
+
+/// The event which says that a run of the attempt is running, or has just begun to.
+pub fn running(run: Text, agent_id: Text, metadata: &RunMetadata) -> Lifecycle {
+    Lifecycle {
+        version: 2.into(),
+        event_id: run.clone(),
+        run_id: run,
+        agent_id,
+        timestamp: SystemTime::now().into(),
+        metadata: serde_json::from_value(serde_json::json!(metadata)).unwrap_or_default(),
+        ..Lifecycle::default()
     }
 }
 
 impl State {
     /// A failed write is the reader's to find out about.
     fn write(&self, lines: &str) {
-        _ = (&self.stream).write_all(lines.as_bytes());
+        self.stream.iter().for_each(|mut stream| _ = stream.write_all(lines.as_bytes()));
     }
 
     fn notify(&self, params: &impl Method) {
         self.write(&wire::request(None, &Envelope::default(), params));
     }
 
-    fn transmit(&self, id: u64) {
-        self.write(&self.pending[&id].lines);
-        if self.hurried {
-            self.notify(&Cancel { id: id.into() });
+    fn transmit(&self, id: CallId) {
+        let pending = &self.pending[&id];
+        self.write(&pending.lines);
+        if self.hurried || pending.cancelled {
+            self.notify(&Cancel { id: id.0.into() });
         }
     }
 
     fn report_runs(&self) {
         self.held.values().for_each(|event| self.notify(event));
+    }
+
+    fn fail_calls(&mut self, error: &Error) {
+        let calls = std::mem::take(&mut self.pending).into_values();
+        calls.for_each(|call| _ = call.reply.send(Err(error.clone())));
     }
 
     /// Done before the caller hears of the run, so that no restart can fall in between.
@@ -127,8 +215,7 @@ impl State {
         struct Grant {
             run: Option<Text>,
             task: Option<Owned>,
-            #[serde(default)]
-            metadata: Map<String, Value>,
+            metadata: Option<RunMetadata>,
             next: Option<Box<Grant>>,
         }
 
@@ -139,80 +226,72 @@ impl State {
 
         let grant = serde_json::from_str::<Grant>(result.get()).ok();
         let grant = grant.map(|mut grant| grant.next.take().map_or(grant, |next| *next));
-        if let Some(Grant {
-            run: Some(run),
-            task: Some(Owned { owner: Some(agent_id) }),
-            metadata,
-            ..
-        }) = grant
+        if let Some(Grant { run: Some(run), task: Some(task), metadata: Some(metadata), .. }) =
+            grant
         {
-            let (version, timestamp) = (2.into(), SystemTime::now().into());
-            let (event_id, run_id) = (run.clone(), run.clone());
-            let event = Lifecycle {
-                version,
-                event_id,
-                run_id,
-                agent_id,
-                timestamp,
-                metadata,
-                ..Lifecycle::default()
-            };
-            self.held.insert(run, event);
+            self.held.insert(run.clone(), running(run, task.owner.unwrap_or_default(), &metadata));
         }
     }
 }
 
 impl Shared {
-    fn greet(&self, state: &mut State) {
-        state.notify(&self.hello);
-        state.report_runs();
-        state.pending.keys().for_each(|&id| state.transmit(id));
-    }
-
-    fn read_all(&self) {
-        let error = loop {
-            let was_stopped = self.read_until_lost();
-            if let Some(error) = self.state.lock().ended.clone() {
-                break error;
-            }
-            match reach(&self.paths, was_stopped, || !self.state.lock().hurried) {
-                Ok(stream) => {
-                    let mut state = self.state.lock();
-                    if let Some(error) = state.ended.clone() {
-                        break error;
-                    }
-                    state.stream = stream;
-                    self.greet(&mut state);
-                }
-                Err(error) => break error,
-            }
-        };
+    /// Returns the side to read, or `None` once the session is dropped.
+    fn connect(&self) -> Option<UnixStream> {
         let mut state = self.state.lock();
-        std::mem::take(&mut state.pending)
-            .into_values()
-            .for_each(|call| _ = call.reply.send(Err(error.clone())));
-        state.ended = Some(error);
+        let mut pauses = launch::pauses_for(&self.paths);
+        while !state.dropped {
+            if state.pending.is_empty() && state.held.is_empty() {
+                self.stirred.wait(&mut state);
+                continue;
+            }
+            let start = if state.leave_stopped { Start::No } else { Start::IfAbsent };
+            let reached = MutexGuard::unlocked(&mut state, || launch::connect(&self.paths, start));
+            let is_patient = self.when_away == WhenAway::Wait && !state.hurried;
+            match reached {
+                Ok(Some(stream)) if !state.dropped => {
+                    (state.stream, state.leave_stopped) = (stream.try_clone().ok(), false);
+                    state.notify(&self.hello);
+                    state.report_runs();
+                    state.pending.keys().for_each(|&id| state.transmit(id));
+                    return Some(stream);
+                }
+                Ok(None) if state.hurried => state.fail_calls(&stopped()),
+                Ok(_) => {}
+                Err(_) if is_patient && self.paths.remote.is_some() => {}
+                Err(error) => {
+                    state.leave_stopped = true;
+                    state.fail_calls(&error);
+                }
+            }
+            self.stirred.wait_for(&mut state, pauses.next().unwrap_or_default());
+        }
+        None
     }
 
-    /// Says whether the daemon was stopped on purpose.
-    fn read_until_lost(&self) -> bool {
-        let Ok(stream) = self.state.lock().stream.try_clone() else { return false };
-        let (mut reader, mut was_stopped) = (BufReader::new(stream), false);
+    fn read_until_lost(&self, stream: UnixStream) {
+        let mut reader = BufReader::new(stream);
         while let Ok(incoming) = wire::read(&mut reader) {
             match incoming {
-                Incoming::Reply { id: Some(id), result } => self.settle(id, result, was_stopped),
-                Incoming::Notification(Notification::StatusRequest { .. }) => {
-                    self.state.lock().report_runs()
-                }
-                Incoming::Notification(Notification::Stopping {}) => was_stopped = true,
-                _ => {}
+                Incoming::Reply { id, result } => self.settle(CallId(id.unwrap_or(0)), result),
+                Incoming::Notification(notification) => self.hear(notification),
             }
         }
-        was_stopped
+        self.state.lock().stream = None;
     }
 
-    fn settle(&self, id: u64, mut result: Result<Box<RawValue>>, is_stopping: bool) {
+    fn hear(&self, notification: Notification) {
+        match &notification {
+            Notification::StatusRequest { .. } => self.state.lock().report_runs(),
+            Notification::RunEnded { run, .. } => drop(self.state.lock().held.remove(run)),
+            Notification::Stopping {} => self.state.lock().leave_stopped = true,
+            _ => {}
+        }
+        (self.listener)(notification);
+    }
+
+    fn settle(&self, id: CallId, mut result: Result<Box<RawValue>>) {
         let mut state = self.state.lock();
+        let is_stopping = state.leave_stopped;
         let Some(pending) = state.pending.get_mut(&id) else { return };
         match &result {
             Err(error) if error.kind == ErrorKind::Unavailable && is_stopping => return,
@@ -226,10 +305,8 @@ impl Shared {
             Err(_) => {}
             Ok(result) => state.hold(result),
         }
-        state.pending.remove(&id).into_iter().for_each(|call| _ = call.reply.send(result.clone()));
+        if let Some(call) = state.pending.remove(&id) {
+            _ = call.reply.send(result);
+        }
     }
-}
-
-fn closed() -> Error {
-    crate::unavailable("the session has ended", "Open another.")
 }

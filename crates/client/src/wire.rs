@@ -18,7 +18,16 @@ pub(crate) enum Incoming {
 
 /// A request as it is sent, in parts if need be. Without an `id` it gets no reply.
 pub(crate) fn request<M: Method>(id: Option<u64>, envelope: &Envelope, params: &M) -> String {
-    let whole = line(id, envelope, params);
+    named_request(id, M::NAME, envelope, params)
+}
+
+pub(crate) fn named_request(
+    id: Option<u64>,
+    method: &str,
+    envelope: &Envelope,
+    params: &impl Serialize,
+) -> String {
+    let whole = line(id, method, envelope, params);
     if whole.len() <= limits::FRAME_BYTES {
         return whole;
     }
@@ -26,19 +35,19 @@ pub(crate) fn request<M: Method>(id: Option<u64>, envelope: &Envelope, params: &
     while !rest.is_empty() {
         let end = rest.floor_char_boundary(PART_BYTES);
         let part = Part { text: rest[..end].into(), last: end == rest.len() };
-        lines += &line(id.filter(|_| part.last), &Envelope::default(), &part);
+        lines += &line(id.filter(|_| part.last), Part::NAME, &Envelope::default(), &part);
         rest = &rest[end..];
     }
     lines
 }
 
-fn line<M: Method>(id: Option<u64>, envelope: &Envelope, params: &M) -> String {
+fn line(id: Option<u64>, method: &str, envelope: &Envelope, params: &impl Serialize) -> String {
     #[derive(Serialize)]
     struct Request<'a, M> {
         jsonrpc: &'static str,
         #[serde(skip_serializing_if = "Option::is_none")]
         id: Option<u64>,
-        method: &'static str,
+        method: &'a str,
         params: Params<'a, M>,
     }
 
@@ -50,8 +59,7 @@ fn line<M: Method>(id: Option<u64>, envelope: &Envelope, params: &M) -> String {
         params: &'a M,
     }
 
-    let request =
-        Request { jsonrpc: "2.0", id, method: M::NAME, params: Params { envelope, params } };
+    let request = Request { jsonrpc: "2.0", id, method, params: Params { envelope, params } };
     serde_json::to_string(&request).expect("requests are JSON") + "\n"
 }
 

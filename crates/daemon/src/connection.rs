@@ -154,11 +154,12 @@ impl Connection {
     fn control(&self, caller: Responder, control: Control) {
         let (daemon, peer) = (&self.daemon, &self.peer);
         match control {
-            Control::Hello(hello) => {
+            Control::Hello(mut hello) => {
                 if let Err(error) = hello.check() {
                     return caller.refuse(error);
                 }
                 let is_worker = hello.worker;
+                hello.remote |= peer.hello.lock().remote;
                 *peer.hello.lock() = hello.into();
                 let (version, pid) = (env!("CARGO_PKG_VERSION").into(), std::process::id());
                 caller.answer(Ok(Welcome { protocol: protocol::VERSION, version, pid }));

@@ -6,7 +6,7 @@ use std::time::Duration;
 use foldhash::HashMap;
 use ractor::ActorRef;
 use tasklane_core::model::Process;
-use tasklane_core::protocol::{Edit, Notification, Query};
+use tasklane_core::protocol::{Edit, Query};
 use tasklane_core::{Effect, Engine, Input, Result, Text};
 use tokio::sync::{oneshot, watch};
 use tokio::task::block_in_place;
@@ -113,12 +113,10 @@ impl Driver {
             }
             Effect::Unwatch(process) => drop(self.processes.remove(&process)),
             Effect::RequestStatus => peers.request_status(),
-            Effect::Push(connection, message) => {
+            Effect::Push(connection, notification) => {
                 let peer = peers.get(connection)?;
                 peer.touch(list);
-                let line =
-                    wire::notification(&Notification::Message { list: list.clone(), message });
-                return Some(Delivery::Notification(peer, line));
+                return Some(Delivery::Notification(peer, wire::notification(&notification)));
             }
         }
         None

@@ -7,7 +7,7 @@ use std::ffi::OsString;
 use std::num::NonZeroUsize;
 use std::time::Duration;
 
-use tasklane_client::{Paths, Session};
+use tasklane_client::{Paths, Session, WhenAway};
 use tasklane_core::protocol::{Hello, TaskView};
 use tasklane_core::{Result, Text};
 
@@ -49,9 +49,14 @@ pub struct Runner {
 impl Runner {
     pub fn connect(paths: Paths, options: Options) -> Result<Self> {
         // Steering is for the children, which do the work.
-        let hello =
-            Hello { agent: Some(options.agent.clone()), worker: true, ignore_messages: true };
-        let session = Session::open(paths.clone(), hello)?;
+        let hello = Hello {
+            agent: Some(options.agent.clone()),
+            worker: true,
+            ignore_messages: true,
+            remote: false,
+        };
+        hello.check()?;
+        let session = Session::new(paths.clone(), hello, WhenAway::Wait, drop);
         Ok(Self { options, paths, session, children: Children::default() })
     }
 

@@ -90,6 +90,7 @@ impl Slot<'_> {
             .env("TASKLANE_RUN", run)
             .env("TASKLANE_AGENT", &*self.agent())
             .env("TASKLANE_SOCKET", &paths.socket)
+            .envs(paths.remote.iter().map(|remote| ("TASKLANE_REMOTE", &remote.host)))
             .stdin(Stdio::null());
         command
     }

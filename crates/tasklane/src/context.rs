@@ -3,8 +3,9 @@
 use std::io::{self, IsTerminal, Write};
 use std::path::Path;
 use std::sync::Arc;
+use std::time::Duration;
 
-use tasklane_client::{Connection, Paths, decode, on, once_on, project_list};
+use tasklane_client::{Connection, Paths, Remote, decode, on, once_on, project_list};
 use tasklane_core::model::Message;
 use tasklane_core::protocol::{
     AckMessages, Describe, Description, Edited, Envelope, Find, Hello, Method, Outcome, TaskView,
@@ -12,6 +13,7 @@ use tasklane_core::protocol::{
 use tasklane_core::{Error, ErrorKind, Text, limits};
 
 use crate::exit::{Exit, Result};
+use crate::options::{parse_duration, variable};
 use crate::words;
 
 #[derive(clap::Args)]
@@ -29,6 +31,27 @@ pub struct Globals {
         value_name = "NAME"
     )]
     identity: Option<Text>,
+    /// Use this machine's daemon, through ssh
+    #[arg(
+        long,
+        global = true,
+        env = "TASKLANE_REMOTE",
+        hide_env_values = true,
+        value_name = "HOST"
+    )]
+    remote: Option<String>,
+    /// Give up on a link to another machine after this much silence
+    #[arg(
+        long,
+        global = true,
+        env = "TASKLANE_LINK_TIMEOUT",
+        hide_env_values = true,
+        hide_short_help = true,
+        default_value = "20s",
+        value_name = "DURATION",
+        value_parser = parse_link_timeout
+    )]
+    link_timeout: Duration,
     /// Print the protocol's result or error
     #[arg(long, global = true)]
     pub json: bool,
@@ -37,24 +60,68 @@ pub struct Globals {
 pub struct Context {
     pub paths: Paths,
     pub list: Text,
+    /// The user chose it, and it is not just this project's.
+    pub is_list_named: bool,
     pub agent: Text,
+    pub is_agent_named: bool,
+    pub link_timeout: Duration,
     pub json: bool,
     pub connection: Connection,
 }
 
 impl Context {
-    pub fn new(Globals { list, identity, json }: Globals) -> Result<Self> {
-        let paths = Paths::from_env()?;
-        let list = match list.filter(|list| !list.is_empty()) {
+    pub fn new(Globals { list, identity, remote, link_timeout, json }: Globals) -> Result<Self> {
+        let remote = remote.filter(|host| !host.is_empty()).map(|host| Remote {
+            host,
+            ssh: variable("TASKLANE_SSH").map_or("ssh".into(), String::from),
+            timeout: link_timeout,
+            outlives_interrupt: false,
+        });
+        // Asked now, as an upgrade may replace the file while this process lives.
+        let paths = Paths { program: std::env::current_exe()?, remote, ..Paths::from_env()? };
+        let (list, agent) =
+            (list.filter(|list| !list.is_empty()), identity.filter(|name| !name.is_empty()));
+        let (is_list_named, is_agent_named) = (list.is_some(), agent.is_some());
+        let list = match list {
             Some(list) => list,
             None => project_list(&std::env::current_dir()?),
         };
-        let agent = identity.filter(|name| !name.is_empty()).unwrap_or_else(default_identity);
+        let agent = agent.unwrap_or_else(default_identity);
         let connection = Connection::new(
             paths.clone(),
             Hello { agent: Some(agent.clone()), ..Hello::default() },
         );
-        Ok(Self { paths, list, agent, json, connection })
+        Ok(Self {
+            paths,
+            list,
+            is_list_named,
+            agent,
+            is_agent_named,
+            link_timeout,
+            json,
+            connection,
+        })
+    }
+
+    /// A project is known by its path, which on another machine means another project or none.
+    pub fn check_list_is_known(&self) -> Result {
+        match self.paths.remote.as_ref().filter(|_| !self.is_list_named) {
+            Some(Remote { host, .. }) => Err(Exit::usage(
+                format!("it is not clear which list on {host} is meant"),
+                format!(
+                    "Name it with `--list`. `tasklane --remote {} lists` shows them.",
+                    words::quoted(host)
+                ),
+            )),
+            None => Ok(()),
+        }
+    }
+
+    /// For a command that gives its tasks back when it is interrupted.
+    pub fn worker_paths(&self) -> Paths {
+        let remote =
+            self.paths.remote.clone().map(|remote| Remote { outlives_interrupt: true, ..remote });
+        Paths { remote, ..self.paths.clone() }
     }
 
     /// A request on the way to what the command was asked for, which may safely be repeated.
@@ -174,6 +241,11 @@ impl Context {
         self.say("Nothing was changed.")?;
         Err(Exit::Failed)
     }
+}
+
+fn parse_link_timeout(text: &str) -> std::result::Result<Duration, String> {
+    let is_long_enough = |timeout: &Duration| timeout.as_secs() > 0;
+    Some(parse_duration(text)?).filter(is_long_enough).ok_or("it must be a second or more".into())
 }
 
 /// Whether a person is typing and reading, and not a script that a person started.

@@ -5,7 +5,10 @@ mod commands;
 mod context;
 mod exit;
 mod held;
+mod hook;
+mod mcp;
 mod options;
+mod setup;
 mod source;
 mod words;
 
@@ -29,8 +32,29 @@ struct Cli {
 }
 
 fn main() -> ExitCode {
-    let Cli { command, globals } = Cli::parse();
+    let code = run();
+    // To a host, 2 means "block this", and any other failure is shown to the user at each tool.
+    if std::env::args_os().nth(1).is_some_and(|command| command == "hook") {
+        ExitCode::SUCCESS
+    } else {
+        code
+    }
+}
+
+fn run() -> ExitCode {
+    let Cli { command, globals } = match Cli::try_parse() {
+        Ok(cli) => cli,
+        Err(error) => {
+            _ = error.print();
+            return ExitCode::from(error.exit_code() as u8);
+        }
+    };
     let json = globals.json;
-    let result = Context::new(globals).and_then(|mut context| command.run(&mut context));
+    let result = Context::new(globals).and_then(|mut context| {
+        if command.is_about_a_list() {
+            context.check_list_is_known()?;
+        }
+        command.run(&mut context)
+    });
     result.map_or_else(|exit| exit.report(json), |()| ExitCode::SUCCESS)
 }

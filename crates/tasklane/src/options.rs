@@ -29,8 +29,6 @@ impl Holding {
         ends: bool,
         command: impl FnOnce(&mut Context, Text, Option<Text>) -> Result<T>,
     ) -> Result<T> {
-        let variable =
-            |name| std::env::var(name).ok().filter(|value| !value.is_empty()).map(Text::from);
         let (own_task, mut claims) = (variable("TASKLANE_TASK"), held::all(context));
         let only_claim =
             claims.first().filter(|_| claims.len() == 1).map(|claim| claim.task.clone());
@@ -221,6 +219,11 @@ pub fn patch(options: Value) -> Map<String, Value> {
     let Value::Object(mut fields) = options else { return Map::new() };
     fields.retain(|_, value| !value.is_null() && *value != json!([]));
     fields
+}
+
+/// An empty variable counts as one that is not set.
+pub fn variable(name: &str) -> Option<Text> {
+    std::env::var(name).ok().filter(|value| !value.is_empty()).map(Text::from)
 }
 
 pub fn parse_duration(text: &str) -> std::result::Result<Duration, String> {

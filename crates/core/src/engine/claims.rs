@@ -65,6 +65,12 @@ impl<C: Caller, H: Host> Engine<C, H> {
         if claim.wait_ms.is_some() {
             limits::check("the list", self.waiters.len() + 1, limits::WAITERS, "waiting claims")?;
         }
+        if claim.pid.is_some() && caller.hello().remote {
+            return Err(Error::invalid(
+                "a `pid` on another machine cannot be watched",
+                "Claim with a lease, and renew it; or on a worker's connection, as `tasklane run` does.",
+            ));
+        }
         let process = claim.pid.map(|pid| {
             self.host.process(pid).ok_or_else(|| {
                 let hint = "Pass the pid of a living process on the daemon's machine, or a lease.";

@@ -115,6 +115,18 @@ impl Liveness {
         left.map(|pulse| pulse.run.agent)
     }
 
+    /// The task's runs that live by a connection, and are not among `runs`.
+    pub fn ending(
+        &self,
+        task: &Text,
+        runs: Option<&Runs>,
+    ) -> impl Iterator<Item = (ConnectionId, &Text)> {
+        let pulses = self.attempts.get(task).into_iter().flat_map(|attempt| &attempt.pulses);
+        let gone =
+            pulses.filter(move |pulse| runs.and_then(|runs| runs.find(&pulse.run.id)).is_none());
+        gone.filter_map(|pulse| Some((pulse.connection?, &pulse.run.id)))
+    }
+
     fn follow(
         &self,
         old: Option<&Attempt>,

@@ -11,7 +11,6 @@ mod reports;
 mod steering;
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::Arc;
 use std::time::Duration;
 
 use serde_json::Value;
@@ -22,8 +21,8 @@ use self::liveness::Liveness;
 use self::recovery::Recovery;
 use self::steering::Deliveries;
 use crate::edit::{Rewind, Transaction};
-use crate::model::{Change, Message, Process, Revision};
-use crate::protocol::{Edit, Edited, Hello, Query, Reply, Work};
+use crate::model::{Change, Process, Revision};
+use crate::protocol::{Edit, Edited, Hello, Notification, Query, Reply, Work};
 use crate::{Error, List, Now, Result, Text};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -106,7 +105,7 @@ pub enum Effect {
     /// Send a status request to every worker.
     RequestStatus,
     /// Like a reply, this waits for the revisions to be stored.
-    Push(ConnectionId, Arc<Message>),
+    Push(ConnectionId, Notification),
 }
 
 pub struct Output<C> {
@@ -296,6 +295,11 @@ impl<C: Caller, H: Host> Engine<C, H> {
     fn commit(&mut self, revision: Revision, connection: Option<ConnectionId>) {
         for (id, state) in revision.changes.iter().filter_map(Change::task) {
             let runs = state.and_then(|state| state.runs.as_deref());
+            for (holder, run) in self.liveness.ending(id, runs) {
+                if Some(holder) != connection {
+                    self.output.effects.push(run_ended(holder, &self.list, id, run));
+                }
+            }
             let left =
                 self.liveness.track(id, runs, connection, self.now, &mut self.output.effects);
             if let Some(agent) = left {
@@ -316,6 +320,11 @@ impl<C: Caller, H: Host> Engine<C, H> {
         }
         reply
     }
+}
+
+fn run_ended(holder: ConnectionId, list: &List, task: &str, run: &Text) -> Effect {
+    let (list, task, run) = (list.name().clone(), task.into(), run.clone());
+    Effect::Push(holder, Notification::RunEnded { list, task, run })
 }
 
 fn worker_connection(caller: &impl Caller) -> Option<ConnectionId> {

@@ -3,7 +3,7 @@
 use super::claims::Wish;
 use super::keys::Memo;
 use super::liveness::Seated;
-use super::{Caller, Engine, Host, worker_connection};
+use super::{Caller, Engine, Host, run_ended, worker_connection};
 use crate::model::{Action, Ending};
 use crate::protocol::{Applied, Complete, Edit, Edited, Heartbeat, Lifecycle, Messages, Reply};
 use crate::{Result, Text, fingerprint, limits};
@@ -54,8 +54,9 @@ impl<C: Caller, H: Host> Engine<C, H> {
 
     fn apply(&mut self, caller: &C, key: Option<Text>, edit: Edit) -> Result<Edited> {
         let memo = Memo::new(key, &edit);
-        let finisher = match &edit {
-            Edit::Complete(Complete { task, run, .. }) if !self.list.messages.is_empty() => {
+        let last = if let Edit::Batch(batch) = &edit { batch.edits.last() } else { Some(&edit) };
+        let finisher = match last {
+            Some(Edit::Complete(Complete { task, run, .. })) if !self.list.messages.is_empty() => {
                 self.holder(task.as_ref(), run.as_ref())
             }
             _ => None,
@@ -115,6 +116,13 @@ impl<C: Caller, H: Host> Engine<C, H> {
         let done = self.transact(Some(caller), |transaction| {
             transaction.lifecycle(event, connection.is_some())
         })?;
+        // The worker is answering a status request for a run that ended while it was away.
+        if let (Some(holder), Some(task)) = (connection, event.task())
+            && done.value.is_some()
+            && event.status.is_active()
+        {
+            self.output.effects.push(run_ended(holder, &self.list, task, &event.run_id));
+        }
         let applied =
             done.value.map_or(Applied { applied: true, ..Applied::default() }, Applied::stale);
         self.remember(memo, revision, &applied);

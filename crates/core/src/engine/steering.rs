@@ -9,7 +9,7 @@ use foldhash::{HashMap, HashSet};
 
 use super::{Caller, ConnectionId, Effect, Engine, Host, worker_connection};
 use crate::model::{Message, MessageKind, QueueMode};
-use crate::protocol::{AckMessages, Messages, TakeMessages};
+use crate::protocol::{AckMessages, Messages, Notification, TakeMessages};
 use crate::{Error, List, Result, Text};
 
 struct Sent {
@@ -143,7 +143,10 @@ impl<C: Caller, H: Host> Engine<C, H> {
                     message.id,
                     Sent { agent: agent.clone(), connection: Some(connection) },
                 );
-                output.effects.push(Effect::Push(connection, message.clone()));
+                let (list, message) = (list.name().clone(), message.clone());
+                output
+                    .effects
+                    .push(Effect::Push(connection, Notification::Message { list, message }));
             }
         }
     }

@@ -1,12 +1,13 @@
 //! Words for a worker, queued until it has them.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{Text, Time, is_default};
 
 /// It is for a `task` or for an `agent`, never both.
 #[serde_with::apply(Option => #[serde(default, skip_serializing_if = "is_default")])]
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Message {
     pub id: u64,
     pub kind: MessageKind,
@@ -17,7 +18,7 @@ pub struct Message {
     pub at: Time,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum MessageKind {
     /// Delivered into the running turn.

@@ -1,5 +1,6 @@
 //! The live runs of an attempt.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{Text, Time, is_default};
@@ -39,7 +40,7 @@ pub enum Seat {
     Delegate,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum RunStatus {
     Queued,
@@ -54,7 +55,7 @@ pub enum RunStatus {
 
 /// What a run lives by. The loss of any one interrupts it.
 #[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Signals {
     pub connection: bool,
     pub process: Option<Process>,
@@ -63,7 +64,7 @@ pub struct Signals {
 }
 
 /// One process for all time: another with its pid differs in `start` or in `boot`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 pub struct Process {
     pub pid: u32,
     pub start: u64,

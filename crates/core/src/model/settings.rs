@@ -5,6 +5,7 @@ use std::num::NonZeroU32;
 
 use foldhash::HashSet;
 use itertools::Itertools;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::spec::{dedup, tidy_entries, tidy_optional};
@@ -12,7 +13,7 @@ use crate::error::Problems;
 use crate::{Error, Result, Text, excerpt, is_default, limits};
 
 #[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Settings {
     pub goal: Option<Text>,
@@ -30,7 +31,7 @@ pub struct Settings {
     pub follow_up_mode: QueueMode,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Phase {
     pub name: Text,
@@ -38,7 +39,7 @@ pub struct Phase {
     pub after: Vec<Text>,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum QueueMode {
     #[default]

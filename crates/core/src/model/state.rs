@@ -3,13 +3,14 @@
 use std::fmt;
 use std::str::FromStr;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::Runs;
 use crate::{Text, Time, excerpt, is_default};
 
 #[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct State {
     #[serde_with(skip_apply)]
     pub status: Status,
@@ -34,12 +35,16 @@ pub struct State {
 
     // `public` keeps the rest off the wire.
     /// Sorts the plan. There are gaps, so that moving one task changes no other.
+    #[schemars(skip)]
     pub position: u64,
     /// The change before the last, by which the log of one task skips all others.
+    #[schemars(skip)]
     pub prior_revision: u64,
     /// Present exactly while the task is in progress.
+    #[schemars(skip)]
     pub runs: Option<Box<Runs>>,
     /// The run whose completion was accepted, and so may be repeated.
+    #[schemars(skip)]
     pub completed_by: Option<Text>,
 }
 
@@ -52,7 +57,7 @@ impl State {
 
 /// An attempt that did not finish the task, as the next claimant is told of it.
 #[serde_with::apply(Option => #[serde(default, skip_serializing_if = "is_default")])]
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct PastAttempt {
     pub attempt: u32,
     pub agent: Option<Text>,
@@ -63,7 +68,7 @@ pub struct PastAttempt {
     pub ended_at: Time,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Ending {
     Failed,

@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 
+use schemars::JsonSchema;
 use serde::de::{DeserializeOwned, MapAccess};
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::value::RawValue;
@@ -117,7 +118,7 @@ pub(super) fn parse_params<T: DeserializeOwned>(json: &str) -> Result<(Envelope,
 }
 
 /// Deserializes a caller's JSON, naming the field at fault.
-pub(crate) fn parse<'de, T, D>(json: D) -> Result<T>
+pub fn parse<'de, T, D>(json: D) -> Result<T>
 where
     T: Deserialize<'de>,
     D: Deserializer<'de, Error = serde_json::Error>,
@@ -140,14 +141,14 @@ fn describe(error: &serde_json::Error) -> String {
 }
 
 /// The `error` member of a reply.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct WireError {
     code: i32,
     message: String,
     data: ErrorData,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 struct ErrorData {
     kind: ErrorKind,
     hint: String,

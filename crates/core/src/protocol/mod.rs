@@ -6,14 +6,16 @@ mod extras;
 mod frame;
 mod params;
 mod replies;
+mod schema;
 
+use schemars::{JsonSchema, SchemaGenerator};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-pub(crate) use frame::parse;
-pub use frame::{Envelope, Frame, WireError, check_list_name};
+pub use frame::{Envelope, Frame, WireError, check_list_name, parse};
 pub use params::*;
 pub use replies::*;
+pub use schema::schema;
 
 use crate::{Error, ErrorKind, Result, excerpt};
 
@@ -35,7 +37,7 @@ macro_rules! methods {
 
         $(
             $(#[$doc])*
-            #[derive(Clone, Debug, Serialize, Deserialize)]
+            #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
             #[serde(tag = "method", content = "params", deny_unknown_fields)]
             pub enum $kind {
                 $(#[serde(rename = $name)] $params($params),)*
@@ -48,6 +50,11 @@ macro_rules! methods {
         )*
 
         pub const METHODS: &[&str] = &[$($($name,)*)*];
+
+        fn describe_methods(generator: &mut SchemaGenerator) -> Vec<serde_json::Value> {
+            let names_list = |kind, name| kind != "Control" && name != Lifecycle::NAME;
+            vec![$($(schema::describe::<$params>(generator, names_list(stringify!($kind), $name)),)*)*]
+        }
 
         fn decode_params(method: &str, json: &str) -> Result<(Envelope, Request)> {
             match method {

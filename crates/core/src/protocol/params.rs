@@ -3,13 +3,15 @@
 //! Wherever a task is named, its id or its unique exact title will do. `expected_revision` is the
 //! task's where a task is named, and otherwise the list's.
 
+use schemars::JsonSchema;
 use serde::de::{DeserializeOwned, Error as _, MapAccess};
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::{Map, Value};
 
 use super::Edit;
 use super::extras::{Extras, WithExtras};
-use crate::model::{MessageKind, Phase, RunStatus, Spec, Status};
+use super::schema::{MergePatch, OneOrMany};
+use crate::model::{MessageKind, Phase, RunStatus, Settings, Spec, Status};
 use crate::{Error, ErrorKind, Result, Text, Time, is_default, limits};
 
 /// Declares structs that refuse unknown fields, and in which a field is optional if its type has
@@ -21,7 +23,7 @@ macro_rules! params {
             Vec => #[serde(default, skip_serializing_if = "Vec::is_empty")],
             bool => #[serde(default, skip_serializing_if = "is_default")],
         )]
-        #[derive(Clone, Debug, Default, Serialize, Deserialize)]
+        #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
         #[serde(deny_unknown_fields)]
         $item
     )*};
@@ -34,6 +36,8 @@ params! {
         pub worker: bool,
         /// Queued messages are left for others, such as the worker's children, to take.
         pub ignore_messages: bool,
+        /// The client is on another machine. No later `hello` takes this back.
+        pub remote: bool,
     }
 
     pub struct Cancel {
@@ -81,6 +85,7 @@ params! {
         pub force: bool,
         pub summary: Option<Text>,
         #[serde(deserialize_with = "one_or_many")]
+        #[schemars(with = "OneOrMany<Text>")]
         pub evidence: Vec<Text>,
         pub next: Option<Box<Claim>>,
         pub expected_revision: Option<u64>,
@@ -194,6 +199,7 @@ params! {
 
     pub struct Find {
         #[serde(deserialize_with = "one_or_many")]
+        #[schemars(with = "OneOrMany<Status>")]
         pub status: Vec<Status>,
         pub ready: Option<bool>,
         pub phase: Option<Text>,
@@ -318,7 +324,8 @@ params! {
 
 /// The other fields are a JSON merge patch on the task's `Spec`, which refuses unknown ones.
 #[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[schemars(deny_unknown_fields)]
 pub struct Update {
     #[serde_with(skip_apply)]
     pub task: Text,
@@ -327,21 +334,25 @@ pub struct Update {
     pub expected_revision: Option<u64>,
     #[serde_with(skip_apply)]
     #[serde(flatten)]
+    #[schemars(with = "MergePatch<Spec>")]
     pub patch: Map<String, Value>,
 }
 
 /// The other fields are a JSON merge patch on the list's `Settings`.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[schemars(deny_unknown_fields)]
 pub struct Configure {
     #[serde(default, skip_serializing_if = "is_default")]
     pub expected_revision: Option<u64>,
     #[serde(flatten)]
+    #[schemars(with = "MergePatch<Settings>")]
     pub patch: Map<String, Value>,
 }
 
 /// A task as it is added: its `Spec`, and how it starts out.
 #[serde_with::apply(Option => #[serde(skip_serializing_if = "is_default")])]
-#[derive(Clone, Debug, Default, Serialize)]
+#[derive(Clone, Debug, Default, Serialize, JsonSchema)]
+#[schemars(deny_unknown_fields)]
 pub struct NewTask {
     /// Its own `depends_on` is not used.
     #[serde(flatten)]
@@ -351,7 +362,7 @@ pub struct NewTask {
     pub status: Option<Status>,
     pub hold_reason: Option<Text>,
     /// It `needs_approval`, and has had it elsewhere.
-    #[serde(skip_serializing_if = "is_default")]
+    #[serde(default, skip_serializing_if = "is_default")]
     pub approved: bool,
     /// Also add a review of this task, for this role.
     pub review: Option<Text>,

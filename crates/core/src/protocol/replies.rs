@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -19,7 +20,7 @@ macro_rules! replies {
             Vec => #[serde(default, skip_serializing_if = "Vec::is_empty")],
             bool => #[serde(default, skip_serializing_if = "is_default")],
         )]
-        #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+        #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
         $item
     )*};
 }
@@ -40,7 +41,7 @@ pub enum Reply {
     Recovered(Recovered),
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(tag = "method", content = "params", rename_all = "snake_case")]
 pub enum Notification {
     Event(Event),
@@ -53,10 +54,16 @@ pub enum Notification {
         list: Text,
         message: Arc<Message>,
     },
+    /// A run that lived by this connection is over, and not by a call on it.
+    RunEnded {
+        list: Text,
+        task: Text,
+        run: Text,
+    },
     Stopping {},
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Outcome {
     Claimed,

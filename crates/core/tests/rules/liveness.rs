@@ -3,6 +3,8 @@
 use serde_json::{Value, json};
 use tasklane_core::{Effect, Time};
 
+use tasklane_core::protocol::Notification;
+
 use crate::sim::{GRACE_MS, PLAIN, Sim};
 use crate::{ok, refused};
 
@@ -151,4 +153,28 @@ fn h8_recovery_on_demand_spares_the_caller_those_who_answer_and_plain_claims() {
     let request = sim.send(PLAIN, "list.recover", json!({ "agent": "main" }));
     assert!(sim.event(PLAIN, "answers", ("answers", &json!("r1")), "running"));
     assert_eq!(sim.reply(request).unwrap()["released"], json!([]));
+}
+
+#[test]
+fn a_worker_is_told_when_another_ends_its_run_and_when_it_reports_one_that_has_ended() {
+    let mut sim = Sim::of(&["a", "b"]);
+    let worker = sim.connect("w", true);
+    let [a, b] = [(); 2].map(|()| sim.call(worker, "task.claim", json!({})).unwrap());
+    let told = |sim: &mut Sim| -> Vec<Value> {
+        let run = |effect| match effect {
+            Effect::Push(to, Notification::RunEnded { run, .. }) if to.0 == worker => json!(run),
+            other => panic!("{other:?}"),
+        };
+        sim.effects.drain(..).map(run).collect()
+    };
+    sim.call(worker, "task.complete", json!({ "task": "a", "run": a["run"] })).unwrap();
+    ok!(sim, "task.hold", { "task": "b", "force": true });
+    assert_eq!(told(&mut sim), [b["run"].clone()]);
+
+    let event = json!({
+        "version": 2, "eventId": "e", "runId": b["run"], "agentId": "w", "parentSessionId": "p",
+        "status": "running", "timestamp": "2026-03-01T10:00:00Z", "metadata": b["metadata"],
+    });
+    sim.call(worker, "agent.lifecycle", event).unwrap();
+    assert_eq!(told(&mut sim), [b["run"].clone()]);
 }

@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 use tasklane_core::Effect;
+use tasklane_core::protocol::Notification;
 
 use crate::sim::{PLAIN, Sim};
 use crate::{ok, refused};
@@ -13,7 +14,9 @@ fn texts(reply: &Value) -> String {
 
 fn pushed(sim: &mut Sim) -> Vec<(u64, String)> {
     let push = |effect| match effect {
-        Effect::Push(connection, message) => (connection.0, message.text.to_string()),
+        Effect::Push(connection, Notification::Message { message, .. }) => {
+            (connection.0, message.text.to_string())
+        }
         other => panic!("{other:?}"),
     };
     sim.effects.drain(..).map(push).collect()

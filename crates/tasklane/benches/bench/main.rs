@@ -1,6 +1,7 @@
 //! `cargo bench` measures the release binary, beside Redis where Redis can do the same job.
 //! Name sections to run only those: `cargo bench -- throughput`. See `docs/performance.md`.
 
+mod agents;
 mod graphs;
 mod import;
 mod latency;
@@ -12,11 +13,12 @@ mod stats;
 mod throughput;
 
 fn main() {
-    let sections: [(&str, fn()); 4] = [
+    let sections: [(&str, fn()); 5] = [
         ("throughput", throughput::run),
         ("latency", latency::run),
         ("scale", scale::run),
         ("import", import::run),
+        ("agents", agents::run),
     ];
     let chosen: Vec<String> =
         std::env::args().skip(1).filter(|arg| !arg.starts_with('-')).collect();

@@ -19,18 +19,22 @@ mod fail;
 mod follow_up;
 mod fork;
 mod graph;
+mod guide;
 mod heartbeat;
 mod hold;
+mod hook;
 mod import;
 mod inbox;
 mod list;
 mod lists;
 mod log;
+mod mcp;
 mod r#move;
 mod pause;
 mod queue;
 mod recover;
 mod reject;
+mod relay;
 mod release;
 mod remove;
 mod rename;
@@ -40,8 +44,10 @@ mod restore;
 mod resume;
 mod revise;
 mod run;
+mod schema;
 mod send_back;
 mod serve;
+mod setup;
 mod show;
 mod steer;
 mod stop;
@@ -68,6 +74,20 @@ macro_rules! commands {
             }
         }
     };
+}
+
+impl Command {
+    pub fn is_about_a_list(&self) -> bool {
+        !matches!(
+            self,
+            Self::Lists(_)
+                | Self::Guide(_)
+                | Self::Schema(_)
+                | Self::Relay(_)
+                | Self::Serve(_)
+                | Self::Stop(_)
+        )
+    }
 }
 
 // In the order of `--help`.
@@ -122,6 +142,13 @@ commands! {
     Rename rename,
     Archive archive,
     Delete delete,
+
+    Setup setup,
+    Guide guide,
+    Mcp mcp,
+    Hook hook,
+    Relay relay,
+    Schema schema,
 
     Serve serve,
     Stop stop,

@@ -76,7 +76,7 @@ pub fn run(context: &mut Context, args: Args) -> Result {
         program: command.remove(0),
         arguments: command,
     };
-    let runner = Runner::connect(context.paths.clone(), options)?;
+    let runner = Runner::connect(context.worker_paths(), options)?;
     let began = Instant::now();
     let was_interrupted = work(context, &runner)?;
 

@@ -1,10 +1,10 @@
 use std::time::Duration;
 
-use tasklane_client::report_start;
+use tasklane_client::{SocketAddress, report_start};
 use tasklane_daemon::{Config, serve};
 
 use crate::context::Context;
-use crate::exit::Result;
+use crate::exit::{Exit, Result};
 use crate::options::parse_duration;
 
 /// Run the daemon in the foreground (any other command starts it when needed)
@@ -19,13 +19,16 @@ pub struct Args {
 }
 
 pub fn run(context: &mut Context, Args { grace, detached }: Args) -> Result {
+    if context.paths.remote.is_some() {
+        return Err(Exit::usage("a daemon serves only its own machine", "Leave out `--remote`."));
+    }
     if detached {
         _ = rustix::process::setsid();
     }
     tracing_subscriber::fmt().with_writer(std::io::stderr).with_target(false).init();
     let paths = &context.paths;
     paths.create_state()?;
-    let address = paths.address();
+    let address = SocketAddress::of(&paths.socket);
     let config = Config {
         database: paths.database(),
         lock: paths.lock(),

@@ -1,6 +1,7 @@
 use std::io::Write;
 
-use tasklane_core::protocol::{Describe, Notification, Watch};
+use tasklane_client::Connection;
+use tasklane_core::protocol::Hello;
 
 use crate::context::Context;
 use crate::exit::Result;
@@ -14,22 +15,11 @@ pub struct Args {
     since: Option<u64>,
 }
 
-pub fn run(context: &mut Context, Args { mut since }: Args) -> Result {
-    // Once for each daemon that serves it.
-    loop {
-        if since > Some(0) {
-            // It may have been renamed or deleted meanwhile.
-            context.fetch(&Describe { at: None })?;
-        }
-        let watching = context.fetch(&Watch { since })?;
-        since = since.or(Some(watching.revision));
-        while let Some(notification) = context.connection.notification() {
-            let Notification::Event(event) = notification else { continue };
-            since = Some(event.revision);
-            match context.json {
-                true => writeln!(std::io::stdout(), "{}", serde_json::json!(event))?,
-                false => context.say(&words::event(&event))?,
-            }
-        }
-    }
+pub fn run(context: &mut Context, Args { since }: Args) -> Result {
+    let mut connection = Connection::new(context.paths.clone(), Hello::default());
+    let Err(end) = connection.follow(&context.list, since, |event| match context.json {
+        true => Ok(writeln!(std::io::stdout(), "{}", serde_json::json!(event))?),
+        false => context.say(&words::event(&event)),
+    });
+    Err(end)
 }

@@ -4,6 +4,7 @@
 
 mod advice;
 mod event;
+pub mod model;
 mod report;
 mod table;
 mod task;
@@ -18,7 +19,7 @@ pub use advice::{advice, cause, tally};
 pub use event::{event, message};
 pub use report::Report;
 pub use table::{Table, fit};
-pub use task::{details, new_status, standing};
+pub use task::{details, new_status, past_attempt, standing};
 
 pub const STRONG: Style = Style::new().bold();
 pub const FAINT: Style = Style::new().dimmed();

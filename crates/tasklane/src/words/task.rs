@@ -48,13 +48,13 @@ pub fn new_status(edited: &Edited) -> String {
     }
 }
 
-/// Every field that is set, then the caller's own.
-pub fn details(task: &TaskView, attempts: &[PastAttempt], more: Vec<(&str, String)>) -> String {
-    let (spec, (style, word, detail)) = (&task.spec, standing(task));
+/// Each field with its label, but for the id, title and status. One that is not set is empty.
+pub(super) fn fields(task: &TaskView, attempts: &[PastAttempt]) -> Vec<(&'static str, String)> {
+    let spec = &task.spec;
     let optional = |text: &Option<Text>| text.as_deref().unwrap_or_default().to_owned();
     let bullets = |entries: &[Text]| entries.iter().map(|entry| format!("- {entry}")).join("\n");
     let approval = if task.state.approved { "given" } else { "needed" };
-    let fields = [
+    vec![
         ("Description", optional(&spec.description)),
         (
             "Steps",
@@ -80,17 +80,23 @@ pub fn details(task: &TaskView, attempts: &[PastAttempt], more: Vec<(&str, Strin
         ("Source", optional(&spec.source)),
         ("Metadata", spec.metadata.iter().map(|(key, value)| format!("{key}: {value}")).join("\n")),
         ("Attempts", attempts.iter().map(past_attempt).join("\n")),
-    ];
+    ]
+}
+
+/// Every field that is set, then the caller's own.
+pub fn details(task: &TaskView, attempts: &[PastAttempt], more: Vec<(&str, String)>) -> String {
+    let (spec, (style, word, detail)) = (&task.spec, standing(task));
     let labelled =
         |label: &str, value: String| format!("{FAINT}{label:LABEL_WIDTH$}{FAINT:#}{value}");
     let status = labelled("Status", format!("{style}{word}{style:#}  {detail}").trim_end().into());
-    let fields = fields.into_iter().chain(more).filter(|(_, value)| !value.is_empty());
+    let fields =
+        fields(task, attempts).into_iter().chain(more).filter(|(_, value)| !value.is_empty());
     let fields = fields.map(|(label, value)| labelled(label, block(&value, LABEL_WIDTH)));
     let heading = format!("{STRONG}{}{STRONG:#}  {}", spec.id, line(&spec.title));
     [heading, status].into_iter().chain(fields).join("\n")
 }
 
-fn past_attempt(past: &PastAttempt) -> String {
+pub fn past_attempt(past: &PastAttempt) -> String {
     let agent = past.agent.as_ref().map(|agent| format!(" ({agent})")).unwrap_or_default();
     let reason = past.reason.as_ref().map(|reason| format!(": {reason}")).unwrap_or_default();
     format!("{}{agent} {}{reason}", past.attempt, name(past.outcome))

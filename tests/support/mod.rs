@@ -1,7 +1,10 @@
 //! A home of the test's own, with a daemon that ends with it, and a client that knows only JSON.
 
+mod agent;
+
 use std::collections::{HashMap, VecDeque};
 use std::io::{self, BufRead, BufReader, Write};
+use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
 use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
@@ -10,6 +13,8 @@ use std::time::{Duration, Instant};
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value, json};
 use tempfile::TempDir;
+
+pub use agent::Agent;
 
 /// Only a test that has failed waits this long.
 pub const PATIENCE: Duration = Duration::from_secs(60);
@@ -46,6 +51,7 @@ impl Home {
     }
 
     pub fn write(&self, name: &str, content: impl AsRef<[u8]>) {
+        std::fs::create_dir_all(self.path(name).parent().unwrap()).unwrap();
         std::fs::write(self.path(name), content).unwrap();
     }
 
@@ -115,6 +121,13 @@ impl Home {
 
     pub fn json(&self, arguments: &str) -> Value {
         serde_json::from_str(&self.ok(&format!("--json {arguments}"))).unwrap()
+    }
+
+    /// How many tasks of the list have each status that any has.
+    pub fn counts(&self, list: &str) -> Value {
+        let mut counts = self.connect().ok("list.get", json!({ "list": list }))["counts"].take();
+        counts.as_object_mut().unwrap().retain(|_, count| count != 0);
+        counts
     }
 
     pub fn shell(&self, script: &str) -> Ran {
@@ -192,9 +205,22 @@ pub struct Client {
 
 impl Client {
     pub fn connect(socket: &std::path::Path) -> io::Result<Self> {
-        let stream = UnixStream::connect(socket)?;
-        stream.set_read_timeout(Some(PATIENCE))?;
-        Ok(Self { reader: BufReader::new(stream), unread: VecDeque::new(), last_id: 0 })
+        UnixStream::connect(socket).map(Self::on)
+    }
+
+    /// Starts a program, in order to talk to it on its standard input and output.
+    pub fn of(mut command: Command) -> (Process, Self) {
+        let (ours, theirs) = UnixStream::pair().unwrap();
+        let output = OwnedFd::from(theirs.try_clone().unwrap());
+        (
+            Process(command.stdin(OwnedFd::from(theirs)).stdout(output).spawn().unwrap()),
+            Self::on(ours),
+        )
+    }
+
+    fn on(stream: UnixStream) -> Self {
+        stream.set_read_timeout(Some(PATIENCE)).unwrap();
+        Self { reader: BufReader::new(stream), unread: VecDeque::new(), last_id: 0 }
     }
 
     pub fn write(&mut self, bytes: impl AsRef<[u8]>) -> io::Result<()> {
@@ -216,8 +242,8 @@ impl Client {
     }
 
     /// The next line that is wanted, or `None` once the daemon has closed the connection.
-    pub fn next(&mut self, is_wanted: impl Fn(&Value) -> bool) -> Option<Value> {
-        if let Some(index) = self.unread.iter().position(&is_wanted) {
+    pub fn next(&mut self, mut is_wanted: impl FnMut(&Value) -> bool) -> Option<Value> {
+        if let Some(index) = self.unread.iter().position(&mut is_wanted) {
             return self.unread.remove(index);
         }
         loop {

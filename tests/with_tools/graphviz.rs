@@ -1,7 +1,4 @@
-//! The tests that need other programs: `cargo test --test with_tools`. This one needs Graphviz.
-
-#[allow(dead_code, reason = "shared with the main suite")]
-mod support;
+//! The DOT export, drawn by Graphviz.
 
 use serde_json::{Value, json};
 

@@ -1,0 +1,229 @@
+//! `todo_update`, `todo_release` and `todo_delete`.
+
+use serde_json::{Map, Value, json};
+use tasklane_core::model::Status;
+use tasklane_core::protocol::{
+    Abandon, Batch, Complete, Decide, Edit, Edited, Fail, Hold, Release, Remove, Reopen, SendBack,
+    TaskView, Transition, Update,
+};
+use tasklane_core::{Error, ErrorKind, Result, Text};
+
+use super::HUMAN;
+use super::desk::{Desk, Reply};
+use super::reading::details;
+use super::tools::{self, NewStatus};
+use crate::words;
+
+impl Desk {
+    pub(super) fn update(&self, mut update: tools::Update) -> Result<Reply> {
+        let (task, mut transition) = self.target(&update.id, update.reason.take(), update.force)?;
+        let status = update.status.filter(|&status| !is_already(&task, status, &transition));
+        if let Some(kept) = &update.depends_on {
+            let is_cut =
+                |id: &&Text| !kept.contains(id) && task.blocked_by.iter().any(|b| b.id == **id);
+            for id in task.spec.depends_on.iter().filter(is_cut) {
+                self.check_may_skip(&self.task(id)?)?;
+            }
+        }
+        // Evidence is added by a completion, where an edit would replace it.
+        let result = (status == Some(NewStatus::Completed))
+            .then(|| (update.summary.take(), update.evidence.take().unwrap_or_default()));
+        transition.expected_revision = update.expected_revision;
+        let (patch, mut edits) = (into_patch(update), Vec::new());
+        if !patch.is_empty() {
+            let Transition { task, run, force, .. } = transition.clone();
+            let expected_revision = transition.expected_revision.take();
+            edits.push(Edit::Update(Update { task, run, force, expected_revision, patch }));
+        }
+        let run = transition.run.clone();
+        if let Some(status) = status {
+            edits.push(self.transition(&task, status, transition, result.unwrap_or_default())?);
+        }
+        let edited = self.edit(&task, run.filter(|_| status.is_some()), edits)?;
+        self.describe_change(&task, &edited, status.is_some())
+    }
+
+    pub(super) fn release(&self, release: tools::Release) -> Result<Reply> {
+        let (task, transition) = self.target(&release.id, release.reason, release.force)?;
+        let edited =
+            self.edit(&task, transition.run.clone(), vec![Edit::Release(Release(transition))])?;
+        self.describe_change(&task, &edited, true)
+    }
+
+    pub(super) fn delete(&self, delete: tools::Delete) -> Result<Reply> {
+        let (task, Transition { run, force, .. }) = self.target(&delete.id, None, delete.force)?;
+        self.check_may_skip(&task)?;
+        let id = task.spec.id.clone();
+        let remove = Remove {
+            task: Some(id.clone()),
+            detach: true,
+            run: run.clone(),
+            force,
+            ..Remove::default()
+        };
+        let edited = self.edit(&task, run, vec![Edit::Remove(remove)])?;
+        let (text, list) = (format!("Deleted {id}.{}", now_ready(&edited, &id)), self.describe()?);
+        Ok(self.reply(text, Some(&id), || self.plan_details(&list)))
+    }
+
+    /// The task that a call names, and what the call can show in order to end its attempt.
+    fn target(
+        &self,
+        name: &Text,
+        reason: Option<Text>,
+        force: Option<bool>,
+    ) -> Result<(TaskView, Transition)> {
+        let (task, force) = (self.task(name)?, force.unwrap_or(false));
+        let id = task.spec.id.clone();
+        self.check_in_scope(Some(&id))?;
+        self.check_grant(!force || self.terms.grants.force, "force", "use force")?;
+        // An assigned run is shown even once it has ended, so that nothing is done in its name.
+        let assigned = self.terms.assignment.as_ref().map(|assignment| assignment.run.clone());
+        let run = self.run_of(&id).or(assigned);
+        Ok((task, Transition { task: id, run, force, reason, expected_revision: None }))
+    }
+
+    fn transition(
+        &self,
+        view: &TaskView,
+        status: NewStatus,
+        transition: Transition,
+        (summary, evidence): (Option<Text>, Vec<Text>),
+    ) -> Result<Edit> {
+        let Transition { task, run, force, reason, expected_revision } = transition.clone();
+        Ok(match status {
+            NewStatus::Completed if run.is_some() || force => {
+                let task = Some(task);
+                Edit::Complete(Complete {
+                    task,
+                    run,
+                    force,
+                    summary,
+                    evidence,
+                    expected_revision,
+                    ..Complete::default()
+                })
+            }
+            NewStatus::Completed | NewStatus::InProgress => {
+                let hint = match view.state.owner {
+                    Some(_) => "Leave it to its owner, and call todo_claim for one of your own.",
+                    None => "Claim it first, with todo_claim.",
+                };
+                return Err(Error::conflict(
+                    format!("{task} is not yours: {}", self.row(view)),
+                    hint,
+                ));
+            }
+            NewStatus::Pending if view.state.owner.is_some() => Edit::Release(Release(transition)),
+            NewStatus::Pending => Edit::Reopen(Reopen(transition)),
+            NewStatus::Failed => Edit::Fail(Fail(transition)),
+            NewStatus::OnHold => Edit::Hold(Hold(transition)),
+            NewStatus::SentBack => Edit::SendBack(SendBack(transition)),
+            NewStatus::Abandoned => {
+                self.check_may_skip(view)?;
+                Edit::Abandon(Abandon {
+                    task: Some(task),
+                    phase: None,
+                    run,
+                    force,
+                    reason,
+                    expected_revision,
+                })
+            }
+            NewStatus::Approved | NewStatus::Rejected => {
+                self.check_grant(self.terms.grants.approve, "approve", "approve or reject a task")?;
+                let approve = status == NewStatus::Approved;
+                Edit::Decide(Decide { task, approve, reason, expected_revision })
+            }
+        })
+    }
+
+    /// To go on without a task that waits for a person is as good as to approve it.
+    fn check_may_skip(&self, task: &TaskView) -> Result<()> {
+        let TaskView { spec, state, .. } = task;
+        let is_for_person =
+            spec.role.as_deref() == Some(HUMAN) || (spec.needs_approval && !state.approved);
+        let is_allowed =
+            self.terms.grants.approve || !is_for_person || state.status.frees_dependents();
+        self.check_grant(
+            is_allowed,
+            "approve",
+            &format!("skip {}, which is a person's to decide", spec.id),
+        )
+    }
+
+    /// Makes the edits as one. `ending` is our run, if they end it.
+    fn edit(&self, task: &TaskView, ending: Option<Text>, edits: Vec<Edit>) -> Result<Edited> {
+        let completes = matches!(edits.last(), Some(Edit::Complete(_)));
+        if completes {
+            // The daemon takes a completion to mean that these were read.
+            self.take_off_queue(|letter| letter.task.as_ref().is_none_or(|id| *id == task.spec.id));
+        }
+        let result = self.change(&Batch { edits, ..Batch::default() });
+        let is_over = result.as_ref().err().is_none_or(|error| error.kind == ErrorKind::StaleRun);
+        if let Some(run) = ending.filter(|_| is_over) {
+            self.let_go(&run);
+            if !completes || result.is_err() {
+                self.books.lock().forward_mail(&task.spec.id);
+            }
+        }
+        result.inspect(|edited| self.books.lock().receive(edited.messages.iter().cloned()))
+    }
+
+    fn describe_change(
+        &self,
+        before: &TaskView,
+        edited: &Edited,
+        is_report: bool,
+    ) -> Result<Reply> {
+        let task = self.task(&before.spec.id)?;
+        let id = &task.spec.id;
+        let text = match is_report && self.terms.assignment.is_some() {
+            true => format!("Your report on {id} is recorded. Do no more work, and end your turn."),
+            false => {
+                let is_review =
+                    task.spec.reviews.as_ref().is_some_and(|work| edited.ids.contains(work));
+                let reopened = if is_review {
+                    words::did("\nReopened:", &edited.ids, "")
+                } else {
+                    String::new()
+                };
+                format!("{}{reopened}{}", self.row(&task), now_ready(edited, id))
+            }
+        };
+        Ok(self.reply(text, Some(id), || details(&task)))
+    }
+}
+
+/// Whether the task is as the call would have it, so that a repeat does no harm.
+fn is_already(task: &TaskView, status: NewStatus, transition: &Transition) -> bool {
+    match status {
+        NewStatus::InProgress => transition.run.is_some(),
+        NewStatus::Completed => task.state.status == Status::Completed && transition.run.is_none(),
+        NewStatus::Pending => task.state.status == Status::Pending,
+        _ => false,
+    }
+}
+
+fn into_patch(update: tools::Update) -> Map<String, Value> {
+    let fields = [
+        ("title", update.subject.map(|value| json!(value))),
+        ("description", update.description.map(|value| json!(value))),
+        ("active_form", update.active_form.map(|value| json!(value))),
+        ("acceptance_criteria", update.acceptance_criteria.map(|value| json!(value))),
+        ("depends_on", update.depends_on.map(|value| json!(value))),
+        ("steps", update.steps.map(|value| json!(value))),
+        ("paths", update.paths.map(|value| json!(value))),
+        ("phase", update.phase.map(|value| json!(value))),
+        ("priority", update.priority.map(|value| json!(value))),
+        ("notes", update.notes.map(|value| json!(value))),
+        ("summary", update.summary.map(|value| json!(value))),
+        ("evidence", update.evidence.map(|value| json!(value))),
+    ];
+    fields.into_iter().filter_map(|(name, value)| Some((name.into(), value?))).collect()
+}
+
+fn now_ready(edited: &Edited, except: &Text) -> String {
+    let others: Vec<Text> = edited.unblocked.iter().filter(|id| *id != except).cloned().collect();
+    words::did("\nNow ready:", &others, "")
+}

@@ -1,0 +1,188 @@
+//! What a model has yet to be told: queued messages, and that a task is no longer its own.
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use tasklane_client::on;
+use tasklane_core::model::{Message, MessageKind};
+use tasklane_core::protocol::{AckMessages, Notification, TakeMessages};
+use tasklane_core::{ErrorKind, Text};
+
+use super::desk::{Books, Desk, Holding, MAIL_CHARS};
+use crate::hook::Talker;
+use crate::words::{self, model};
+
+/// How many times in a lease a claim is renewed, while its agent is heard from.
+const RENEWALS: u32 = 16;
+const MORE: &str = "… (continued in the next reply)";
+
+pub struct Letter {
+    pub task: Option<Text>,
+    /// Who had the task, if it is no longer held.
+    pub talker: Option<Talker>,
+    content: Content,
+}
+
+enum Content {
+    /// Still on the daemon's queue, where a person may cancel it.
+    Queued(Arc<Message>),
+    Lost,
+    Words(String),
+}
+
+impl Books {
+    pub(super) fn file(&mut self, notification: &Notification) {
+        match notification {
+            Notification::Message { message, .. } => self.receive([message.clone()]),
+            Notification::RunEnded { run, .. } => self.lose(run),
+            _ => {}
+        }
+    }
+
+    pub(super) fn receive(&mut self, messages: impl IntoIterator<Item = Arc<Message>>) {
+        for message in messages {
+            // After a restart the daemon sends it again.
+            if self.letters.iter().all(|letter| letter.queued_id() != Some(message.id)) {
+                let (task, content) = (message.task.clone(), Content::Queued(message));
+                self.letters.push(Letter { task, talker: None, content });
+            }
+        }
+    }
+
+    /// Leaves the task's messages to whoever has it next.
+    pub(super) fn forward_mail(&mut self, task: &Text) {
+        self.letters.retain(|letter| letter.task.as_ref() != Some(task));
+    }
+
+    fn lose(&mut self, run: &Text) {
+        if let Some(index) = self.holdings.iter().position(|holding| holding.run == run) {
+            let Holding { task, talker, .. } = self.holdings.remove(index);
+            self.forward_mail(&task);
+            self.letters.push(Letter { task: Some(task), talker, content: Content::Lost });
+        }
+    }
+}
+
+impl Letter {
+    pub fn is_of_loss(&self) -> bool {
+        matches!(self.content, Content::Lost)
+    }
+
+    fn queued_id(&self) -> Option<u64> {
+        if let Content::Queued(message) = &self.content { Some(message.id) } else { None }
+    }
+}
+
+impl Desk {
+    /// A tool call shows that the agent is alive. Nothing is pushed to an assigned run, so it asks.
+    pub(super) fn renew_claims(&self) {
+        let is_due = |holding: &Holding| {
+            self.terms.assignment.is_some()
+                || (!self.terms.lease.is_zero()
+                    && holding.renewed.elapsed() > self.terms.lease / RENEWALS)
+        };
+        self.ask_for_mail(is_due, false);
+    }
+
+    /// Asking renews the runs, and finds out which have ended.
+    pub(super) fn ask_for_mail(&self, chosen: impl Fn(&Holding) -> bool, turn_ended: bool) {
+        let mut books = self.books.lock();
+        let ask = |holding: &mut Holding| {
+            holding.renewed = Instant::now();
+            let (task, run) = (Some(holding.task.clone()), Some(holding.run.clone()));
+            (holding.run.clone(), TakeMessages { task, run, agent: None, turn_ended })
+        };
+        let asks: Vec<_> = books.holdings.iter_mut().filter(|held| chosen(held)).map(ask).collect();
+        drop(books);
+        for (run, take) in asks {
+            match self.session.call(&on(&self.terms.list), &take) {
+                Ok(taken) => self.books.lock().receive(taken.messages),
+                Err(error) if error.kind == ErrorKind::StaleRun => self.books.lock().lose(&run),
+                // The tool's own call will meet it too.
+                Err(_) => {}
+            }
+        }
+    }
+
+    /// Subagents share a desk, so a task's messages go only with a reply that is surely its holder's.
+    pub(super) fn mail_with_reply(&self, about: Option<&Text>) -> String {
+        let held: Vec<Text> = self.books.lock().holdings.iter().map(|h| h.task.clone()).collect();
+        let mail = self.deliver(|letter| {
+            let is_for_reader = |task| about == Some(task) || held.iter().all(|only| only == task);
+            letter.task.as_ref().is_none_or(is_for_reader)
+        });
+        if mail.is_empty() { mail } else { format!("\n\n{mail}") }
+    }
+
+    /// As many of the chosen letters as fit in a reply. The rest wait for the next.
+    pub(super) fn deliver(&self, chosen: impl Fn(&Letter) -> bool) -> String {
+        self.take_off_queue(&chosen);
+        let (mut text, mut room) = (String::new(), MAIL_CHARS - MORE.len() - "\n\n".len());
+        while room > MORE.len() {
+            let next = self.books.lock().letters.extract_if(.., |letter| chosen(letter)).next();
+            let Some(letter) = next else { break };
+            let words = self.wording(&letter);
+            let (now, later) = model::split(&words, room);
+            room = room.saturating_sub(now.chars().count() + 1);
+            text = [&text, now].join("\n");
+            if !later.is_empty() {
+                text += MORE;
+                let content = Content::Words(format!("(continued) …{later}"));
+                self.books.lock().letters.insert(0, Letter { content, ..letter });
+            }
+        }
+        text.trim_start().into()
+    }
+
+    /// Acknowledges the chosen messages, and forgets those that were cancelled meanwhile.
+    pub(super) fn take_off_queue(&self, chosen: impl Fn(&Letter) -> bool) {
+        let books = self.books.lock();
+        let ids: Vec<u64> = books
+            .letters
+            .iter()
+            .filter(|letter| chosen(letter))
+            .filter_map(Letter::queued_id)
+            .collect();
+        drop(books);
+        if ids.is_empty() {
+            return;
+        }
+        let Ok(acknowledged) = self.change(&AckMessages { ids: ids.clone() }) else { return };
+        self.books.lock().letters.retain_mut(|letter| match &letter.content {
+            Content::Queued(message) if acknowledged.message_ids.contains(&message.id) => {
+                letter.content = Content::Words(quote(message));
+                true
+            }
+            Content::Queued(message) => !ids.contains(&message.id),
+            _ => true,
+        });
+    }
+
+    fn wording(&self, letter: &Letter) -> String {
+        match &letter.content {
+            Content::Queued(message) => quote(message),
+            Content::Words(words) => words.clone(),
+            Content::Lost => {
+                let id = letter.task.clone().unwrap_or_default();
+                let now = self.task(&id).map_or("It has been removed.".into(), |task| {
+                    let past = task.state.previous_attempts.last();
+                    let past = past.filter(|past| past.attempt == task.state.attempt);
+                    let ending =
+                        past.map(|past| format!("\nAttempt {}", words::past_attempt(past)));
+                    format!("Now: {}{}", self.row(&task), ending.unwrap_or_default())
+                });
+                format!("{id} is no longer yours, so do no more work on it. {now}")
+            }
+        }
+    }
+}
+
+fn quote(message: &Message) -> String {
+    let kind = match message.kind {
+        MessageKind::Steer => "Steering",
+        MessageKind::FollowUp => "Follow-up",
+    };
+    let about = message.task.as_ref().map(|task| format!(" for {task}")).unwrap_or_default();
+    let by = message.by.as_ref().map(|by| format!(" from {by}")).unwrap_or_default();
+    model::field(&format!("{kind}{about}{by}"), &message.text)
+}

@@ -1,0 +1,126 @@
+//! `todo_list` and `todo_get`.
+
+use serde_json::{Value, json};
+use tasklane_core::model::Status;
+use tasklane_core::protocol::{Description, Find, Page, TaskView};
+use tasklane_core::{Error, Result, Text};
+
+use super::desk::{BODY_CHARS, Desk, Reply};
+use super::tools;
+use crate::words::model;
+
+const ROWS: usize = 50;
+/// What a page leaves for its heading and for the words on how to read on.
+const FRAME_CHARS: usize = 1_500;
+const GOAL_CHARS: usize = 500;
+
+impl Desk {
+    pub(super) fn list(&self, arguments: tools::List) -> Result<Reply> {
+        let tools::List { ready_only, status, phase, text, cursor } = arguments;
+        let given = |text: Option<Text>| text.filter(|text| !text.trim().is_empty());
+        let status = match given(status) {
+            None => Vec::new(),
+            Some(open) if open == "open" => {
+                Status::ALL.into_iter().filter(|s| s.is_open()).collect()
+            }
+            Some(one) => vec![one.parse().map_err(|why| Error::invalid(why, "Or say `open`."))?],
+        };
+        let list = self.describe()?;
+        let (page, rows) = match list.counts.total() {
+            0 => (Page::default(), vec!["There is no plan yet. write_todo records one.".into()]),
+            _ => self.rows(Find {
+                status,
+                ready: ready_only.filter(|&only| only),
+                phase: given(phase),
+                text: given(text),
+                cursor: given(cursor),
+                blockers: Some(10),
+                limit: Some(ROWS),
+                ..Find::default()
+            })?,
+        };
+        let goal = list.settings.goal.as_ref();
+        let goal = goal.map(|goal| model::field("Goal", model::split(goal, GOAL_CHARS).0));
+        let ending = match &page.next_cursor {
+            Some(cursor) => Some(format!("There are more: call again with cursor \"{cursor}\".")),
+            None => rows.is_empty().then(|| "No task matches.".into()),
+        };
+        let lines: Vec<String> =
+            [heading(&list)].into_iter().chain(goal).chain(rows).chain(ending).collect();
+        Ok(self.reply(lines.join("\n"), None, || {
+            json!({
+                "list_id": self.terms.list, "revision": list.revision,
+                "global_direction": list.settings.goal, "summary": summary(&list),
+                "tasks": page.tasks.iter().map(details).collect::<Vec<_>>(),
+                "truncated_tasks": page.next_cursor.is_some(),
+            })
+        }))
+    }
+
+    /// Only the daemon can make a cursor, so a page that does not fit is asked for again, shorter.
+    fn rows(&self, find: Find) -> Result<(Page, Vec<String>)> {
+        let page = self.read(&find)?;
+        let (rows, mut used): (Vec<String>, _) =
+            (page.tasks.iter().map(|task| self.row(task)).collect(), 0);
+        let fits = |row: &&String| {
+            used += row.chars().count() + 1;
+            used <= BODY_CHARS - FRAME_CHARS
+        };
+        match rows.iter().take_while(fits).count() {
+            fitting if fitting < rows.len() => self.rows(Find { limit: Some(fitting), ..find }),
+            _ => Ok((page, rows)),
+        }
+    }
+
+    pub(super) fn get(&self, tools::Get { id, offset }: tools::Get) -> Result<Reply> {
+        let task = self.task(&id)?;
+        let text = format!("{}\n{}", self.row(&task), page(&task, offset.unwrap_or(0)));
+        Ok(self.reply(text, Some(&task.spec.id), || details(&task)))
+    }
+}
+
+/// The task's fields from `offset`, as far as a reply has room.
+pub fn page(task: &TaskView, offset: usize) -> String {
+    page_of(task, offset, BODY_CHARS - 2 * FRAME_CHARS)
+}
+
+pub fn page_of(task: &TaskView, offset: usize, chars: usize) -> String {
+    let whole = model::particulars(task, &task.state.previous_attempts);
+    match model::split(model::split(&whole, offset).1, chars) {
+        (all, "") => all.into(),
+        (part, _) => {
+            format!("{part}…\nFor the rest, call todo_get with offset {}.", offset + chars)
+        }
+    }
+}
+
+pub fn heading(list: &Description) -> String {
+    let of = |status| list.counts.of(status);
+    let (completed, total, active) =
+        (of(Status::Completed), list.counts.total(), of(Status::InProgress));
+    let (ready, blocked) = (list.ready, of(Status::Pending) - list.ready);
+    let others = [Status::AwaitingApproval, Status::OnHold, Status::Abandoned, Status::Rejected];
+    let others = others.into_iter().filter(|&status| of(status) > 0);
+    let others: String = others.map(|status| format!("; {} {status}", of(status))).collect();
+    let paused = if list.settings.paused { "; paused" } else { "" };
+    format!(
+        "{completed}/{total} completed; {active} active; {ready} ready; {blocked} blocked{others}{paused}"
+    )
+}
+
+fn summary(list: &Description) -> Value {
+    let of = |status| list.counts.of(status);
+    json!({
+        "total": list.counts.total(), "pending": of(Status::Pending),
+        "in_progress": of(Status::InProgress), "completed": of(Status::Completed),
+        "ready": list.ready, "blocked": of(Status::Pending) - list.ready,
+    })
+}
+
+/// The task with the fields that pi-todo always has.
+pub fn details(task: &TaskView) -> Value {
+    let mut details = json!(task);
+    (details["subject"], details["depends_on"]) =
+        (json!(task.spec.title), json!(task.spec.depends_on));
+    details
+}

@@ -1,0 +1,67 @@
+//! Output for a model: no styles and no padding, as each costs tokens.
+
+use itertools::Itertools;
+use tasklane_core::model::{PastAttempt, Status};
+use tasklane_core::protocol::{Dependency, TaskView};
+use tasklane_core::{Text, excerpt};
+
+use super::task::fields;
+use super::{line, some};
+
+/// How the `source` of a task that a model wrote begins.
+pub const AGENT_SOURCE: &str = "agent:";
+
+/// "[pending] T2: Print depends_on=T1 revision=4", as pi-todo has it, and then what else is set.
+pub fn row(task: &TaskView, is_yours: bool) -> String {
+    let TaskView { spec, state, .. } = task;
+    let blockers: Vec<Text> = task.blocked_by.iter().map(|blocker| blocker.id.clone()).collect();
+    let marks = [
+        ("owner", state.owner.as_deref().unwrap_or_default().into()),
+        ("depends_on", some(&spec.depends_on).replace(", ", ",")),
+        ("revision", state.revision.to_string()),
+        ("waits_for", if blockers == spec.depends_on { String::new() } else { some(&blockers) }),
+        ("phase", spec.phase.as_deref().unwrap_or_default().into()),
+        ("role", spec.role.as_deref().unwrap_or_default().into()),
+        ("reason", state.hold_reason.as_deref().unwrap_or_default().into()),
+    ];
+    let marks = marks.iter().filter(|(_, value)| !value.is_empty());
+    let marks: String =
+        marks.map(|(name, value)| format!(" {name}={}", excerpt(&line(value), 160))).collect();
+    let standing = match state.status {
+        _ if is_yours => " (yours)",
+        Status::Pending if task.ready => " (ready)",
+        _ => "",
+    };
+    let title = excerpt(&line(&spec.title), 160);
+    format!("[{}] {}: {title}{marks}{standing}", state.status.name(), spec.id)
+}
+
+/// Every field that is set.
+pub fn particulars(task: &TaskView, attempts: &[PastAttempt]) -> String {
+    let title = ("Title", task.spec.title.to_string());
+    let all = [title].into_iter().chain(fields(task, attempts));
+    // Only a plan's file is worth knowing of.
+    let is_telling = |(label, value): &(&str, String)| {
+        !(value.is_empty() || *label == "Source" && value.starts_with(AGENT_SOURCE))
+    };
+    all.filter(is_telling).map(|(label, value)| field(label, &value)).join("\n")
+}
+
+/// What the tasks before this one came to.
+pub fn results(dependencies: &[Dependency]) -> String {
+    let results = dependencies
+        .iter()
+        .filter_map(|done| Some(field(&format!("Result of {}", done.id), done.summary.as_ref()?)));
+    results.format("\n").to_string()
+}
+
+/// Indented, so that no line of a user's text can pose as one of ours.
+pub fn field(label: &str, value: &str) -> String {
+    let separator = if value.contains('\n') { "\n  " } else { " " };
+    format!("{label}:{separator}{}", value.lines().format("\n  "))
+}
+
+/// The first `chars` characters, and the rest.
+pub fn split(text: &str, chars: usize) -> (&str, &str) {
+    text.split_at(text.char_indices().nth(chars).map_or(text.len(), |(at, _)| at))
+}

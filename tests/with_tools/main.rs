@@ -1,0 +1,23 @@
+//! The tests that need other programs: `cargo test --test with_tools`.
+//!
+//! They need Graphviz, OpenSSH's server and client, jq, Python, and Node 22.19 or later with
+//! `npm ci` run in `tests/node`. `.ci/run` installs all of those.
+
+mod graphviz;
+mod mcp_client;
+mod pi;
+mod remote;
+#[allow(dead_code, reason = "shared with the main suite")]
+#[path = "../support/mod.rs"]
+mod support;
+mod workers;
+
+/// A file of the repository.
+fn file(name: &str) -> String {
+    let path = format!("{}/../../{name}", env!("CARGO_MANIFEST_DIR"));
+    assert!(
+        std::fs::exists(&path).unwrap(),
+        "{name} is missing: see the top of tests/with_tools/main.rs"
+    );
+    path
+}
