@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use serde_json::{Value, json};
 
-use crate::support::{Home, Ran, shows};
+use crate::support::{Client, Home, Ran, shows};
 
 const PROTOCOL: &str = include_str!("../docs/protocol.md");
 
@@ -15,32 +15,35 @@ fn blocks<'a>(page: &'a str, language: &'a str) -> impl Iterator<Item = &'a str>
         .filter_map(move |block| block.strip_prefix(language)?.strip_prefix('\n'))
 }
 
-#[test]
-fn the_protocols_examples_run() {
-    let home = Home::serving();
-    let (mut client, mut runs) = (home.connect(), HashMap::<String, String>::new());
-    let mut checked = 0;
-    for line in blocks(PROTOCOL, "jsonrpc").flat_map(str::lines) {
+/// Checks each reply against the page. Returns every line that was sent or received.
+fn run_examples(client: &mut Client) -> Vec<Value> {
+    let mut runs = HashMap::<String, String>::new();
+    let run = |line: &str| {
         if let Some(request) = line.strip_prefix("→ ") {
             let with_runs = runs
                 .iter()
                 .fold(request.to_owned(), |request, (shown, real)| request.replace(shown, real));
-            client.write(with_runs + "\n").unwrap();
-        } else {
-            let shown = serde_json::from_str(line.strip_prefix("← ").unwrap()).unwrap();
-            let actual = client.next(|_| true).unwrap();
-            assert!(
-                actual["jsonrpc"] == "2.0" && shows(&shown, &actual, &mut runs),
-                "{line}\n{actual}"
-            );
-            checked += 1;
+            client.write(format!("{with_runs}\n")).unwrap();
+            return serde_json::from_str(&with_runs).unwrap();
         }
-    }
-    assert!(checked > 10);
+        let shown = serde_json::from_str(line.strip_prefix("← ").unwrap()).unwrap();
+        let actual = client.next(|_| true).unwrap();
+        assert!(
+            actual["jsonrpc"] == "2.0" && shows(&shown, &actual, &mut runs),
+            "{line}\n{actual}"
+        );
+        actual
+    };
+    blocks(PROTOCOL, "jsonrpc").flat_map(str::lines).map(run).collect()
 }
 
 #[test]
-fn the_schema_accepts_the_examples_and_what_the_daemon_answers_and_refuses_what_it_refuses() {
+fn the_protocols_examples_run() {
+    assert!(run_examples(&mut Home::serving().connect()).len() > 20);
+}
+
+#[test]
+fn the_schema_accepts_the_examples_and_their_replies_and_refuses_what_the_daemon_does() {
     let home = Home::serving();
     let (mut compiler, mut schemas) = (boon::Compiler::new(), boon::Schemas::new());
     compiler
@@ -50,28 +53,22 @@ fn the_schema_accepts_the_examples_and_what_the_daemon_answers_and_refuses_what_
         let schema = compiler.compile(&format!("urn:tasklane#{place}"), &mut schemas).unwrap();
         schemas.validate(value, schema).is_ok()
     };
-    let mut client = home.connect();
-    let examples =
-        blocks(PROTOCOL, "jsonrpc").flat_map(str::lines).filter_map(|line| line.strip_prefix("→ "));
-    let more = [
-        r#"{"id":0,"method":"list.configure","params":{"list":"demo","goal":null,"resources":{"db":null}}}"#,
-        r#"{"id":0,"method":"list.get","params":{"list":"demo"}}"#,
-        r#"{"id":0,"method":"task.get","params":{"list":"demo","task":"T1"}}"#,
-        r#"{"id":0,"method":"list.log","params":{"list":"demo"}}"#,
-        r#"{"id":0,"method":"list.all"}"#,
-    ];
-    for line in examples.chain(more) {
-        let request: Value = serde_json::from_str(line).unwrap();
-        client.write(format!("{line}\n")).unwrap();
-        let reply = client.next(|reply| {
-            assert!(is_valid("", reply), "{reply}");
-            reply["id"] == request["id"]
-        });
-        let result = format!("/$defs/{}.result", request["method"].as_str().unwrap());
-        assert!(is_valid("", &request), "{request}");
+    let (mut lines, mut client) = (run_examples(&mut home.connect()), home.connect());
+    for (method, params) in [
+        ("list.configure", json!({ "list": "demo", "goal": null, "resources": { "db": null } })),
+        ("list.get", json!({ "list": "demo" })),
+        ("task.get", json!({ "list": "demo", "task": "T1" })),
+        ("list.log", json!({ "list": "demo" })),
+        ("list.all", json!({})),
+    ] {
+        lines.push(json!({ "id": 1, "method": method, "params": params }));
+        lines.push(json!({ "id": 1, "result": client.ok(method, params) }));
+    }
+    for (before, line) in lines.iter().zip(&lines[1..]) {
+        let place = format!("/$defs/{}.result", before["method"].as_str().unwrap_or_default());
         assert!(
-            reply.unwrap().get("result").is_none_or(|value| is_valid(&result, value)),
-            "{request}"
+            is_valid("", line) && line.get("result").is_none_or(|result| is_valid(&place, result)),
+            "{line}"
         );
     }
     for (method, params) in [

@@ -17,7 +17,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use tasklane_core::protocol::{
-    Cancel, Envelope, Hello, Lifecycle, Method, Notification, RunMetadata,
+    Cancel, Claim, Complete, Envelope, Hello, Lifecycle, Method, Notification, RunMetadata,
 };
 use tasklane_core::{Error, ErrorKind, Result, Text};
 
@@ -76,6 +76,7 @@ struct Pending {
     lines: String,
     tries: usize,
     cancelled: bool,
+    may_grant: bool,
     reply: SyncSender<Result<Box<RawValue>>>,
 }
 
@@ -121,8 +122,9 @@ impl Session {
         let mut state = self.0.state.lock();
         state.last_id += 1;
         let id = CallId(state.last_id);
+        let may_grant = [Claim::NAME, Complete::NAME].contains(&method);
         let lines = wire::named_request(Some(id.0), method, envelope, params);
-        state.pending.insert(id, Pending { lines, tries: 0, cancelled: false, reply });
+        state.pending.insert(id, Pending { lines, tries: 0, cancelled: false, may_grant, reply });
         state.transmit(id);
         if state.stream.is_none() {
             state.leave_stopped &= self.0.when_away == WhenAway::Wait || state.hurried;
@@ -302,8 +304,8 @@ impl Shared {
                 }
                 result = Err(gave_up(&self.paths));
             }
-            Err(_) => {}
-            Ok(result) => state.hold(result),
+            Ok(result) if pending.may_grant => state.hold(result),
+            _ => {}
         }
         if let Some(call) = state.pending.remove(&id) {
             _ = call.reply.send(result);

@@ -14,7 +14,7 @@ mod words;
 
 use std::process::ExitCode;
 
-use clap::Parser;
+use clap::{CommandFactory, Parser};
 
 use crate::context::{Context, Globals};
 
@@ -45,6 +45,10 @@ fn run() -> ExitCode {
     let Cli { command, globals } = match Cli::try_parse() {
         Ok(cli) => cli,
         Err(error) => {
+            // Only the chosen command is built at first, which is quicker. Help needs them all.
+            let mut whole = Cli::command();
+            whole.build();
+            let error = whole.try_get_matches().err().unwrap_or(error);
             _ = error.print();
             return ExitCode::from(error.exit_code() as u8);
         }

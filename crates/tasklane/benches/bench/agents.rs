@@ -5,7 +5,7 @@ use std::process::{Child, ChildStdout, Stdio};
 
 use serde_json::{Value, json};
 
-use crate::graphs::{Shape, id};
+use crate::graphs::{Shape, id, tasks};
 use crate::server::{Client, Server};
 use crate::stats::{median, millis, spread};
 
@@ -58,7 +58,7 @@ pub fn run() {
     println!("| Tasks | Tool | Socket, ms | Tool, ms | Added, ms |\n|--:|---|--:|--:|--:|");
     let servers = [1_000, 100_000].map(|size| {
         let server = Server::tasklane();
-        server.client().add(&Shape::Layers.tasks(size));
+        server.client().add(&tasks(&Shape::Layers.graph(size)));
         tools(&server, size);
         server
     });

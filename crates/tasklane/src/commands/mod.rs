@@ -62,6 +62,7 @@ use crate::exit::Result;
 macro_rules! commands {
     ($($variant:ident $module:ident,)*) => {
         #[derive(clap::Subcommand)]
+        #[command(defer = true)]
         pub enum Command {
             $($variant(Box<$module::Args>),)*
         }

@@ -1,6 +1,7 @@
 //! `todo_list` and `todo_get`.
 
 use serde_json::{Value, json};
+use tasklane_client::on;
 use tasklane_core::model::Status;
 use tasklane_core::protocol::{Description, Find, Page, TaskView};
 use tasklane_core::{Error, Result, Text};
@@ -25,19 +26,20 @@ impl Desk {
             }
             Some(one) => vec![one.parse().map_err(|why| Error::invalid(why, "Or say `open`."))?],
         };
-        let list = self.describe()?;
+        let find = Find {
+            status,
+            ready: ready_only.filter(|&only| only),
+            phase: given(phase),
+            text: given(text),
+            cursor: given(cursor),
+            blockers: Some(10),
+            limit: Some(ROWS),
+            ..Find::default()
+        };
+        let (found, list) = (self.session.send(&on(&self.terms.list), &find), self.describe()?);
         let (page, rows) = match list.counts.total() {
             0 => (Page::default(), vec!["There is no plan yet. write_todo records one.".into()]),
-            _ => self.rows(Find {
-                status,
-                ready: ready_only.filter(|&only| only),
-                phase: given(phase),
-                text: given(text),
-                cursor: given(cursor),
-                blockers: Some(10),
-                limit: Some(ROWS),
-                ..Find::default()
-            })?,
+            _ => self.rows(found.wait()?, find)?,
         };
         let goal = list.settings.goal.as_ref();
         let goal = goal.map(|goal| model::field("Goal", model::split(goal, GOAL_CHARS).0));
@@ -58,8 +60,7 @@ impl Desk {
     }
 
     /// Only the daemon can make a cursor, so a page that does not fit is asked for again, shorter.
-    fn rows(&self, find: Find) -> Result<(Page, Vec<String>)> {
-        let page = self.read(&find)?;
+    fn rows(&self, page: Page, find: Find) -> Result<(Page, Vec<String>)> {
         let (rows, mut used): (Vec<String>, _) =
             (page.tasks.iter().map(|task| self.row(task)).collect(), 0);
         let fits = |row: &&String| {
@@ -67,7 +68,10 @@ impl Desk {
             used <= BODY_CHARS - FRAME_CHARS
         };
         match rows.iter().take_while(fits).count() {
-            fitting if fitting < rows.len() => self.rows(Find { limit: Some(fitting), ..find }),
+            fitting if fitting < rows.len() => {
+                let find = Find { limit: Some(fitting), ..find };
+                self.rows(self.read(&find)?, find)
+            }
             _ => Ok((page, rows)),
         }
     }

@@ -25,8 +25,9 @@ pub fn row(task: &TaskView, is_yours: bool) -> String {
         ("reason", state.hold_reason.as_deref().unwrap_or_default().into()),
     ];
     let marks = marks.iter().filter(|(_, value)| !value.is_empty());
-    let marks: String =
-        marks.map(|(name, value)| format!(" {name}={}", excerpt(&line(value), 160))).collect();
+    let marks = marks.format_with("", |(name, value), write| {
+        write(&format_args!(" {name}={}", excerpt(&line(value), 160)))
+    });
     let standing = match state.status {
         _ if is_yours => " (yours)",
         Status::Pending if task.ready => " (ready)",
