@@ -170,6 +170,7 @@ fn conversations_and_subagents_that_share_a_server_hear_only_of_their_own_claims
     // No hook sees this one.
     agent.ok("todo_claim", json!({}));
     home.shell("for id in T1 T2 T3 T4; do tasklane steer $id $id; done").ok();
+    assert!(!agent.ok("todo_list", json!({})).contains("Steering"));
     let heard =
         [&stranger, &subagent, &second, &first].map(|window| window.after_tool("edit", "ok"));
     assert_eq!(

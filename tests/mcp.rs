@@ -64,7 +64,7 @@ fn a_plan_is_written_worked_through_and_replaced_by_the_next() {
         plan(&["a", "b:a"]),
         "0/2 completed; 0 active; 1 ready; 1 blocked\nReady: a",
     );
-    agent.refused("todo_update", set("a", "completed"), "Claim it first");
+    agent.refused("todo_update", set("a", "completed"), "It takes a claim");
     agent.refused("todo_claim", json!({ "id": "b" }), "b waits for a");
     agent.says("todo_claim", json!({ "id": null, "owner": null }), "Claimed a, attempt 1");
     let failed = json!({ "id": "a", "status": "failed", "reason": "No luck", "notes": "Try the other lexer" });
@@ -73,7 +73,7 @@ fn a_plan_is_written_worked_through_and_replaced_by_the_next() {
     agent.says("todo_list", json!({}), "(yours)\n[pending] b: Do b depends_on=a");
     let completed = json!({ "id": "a", "status": "completed", "summary": "See lex.rs", "evidence": ["9 tests"] });
     agent.says("todo_update", completed.clone(), "Now ready: b");
-    agent.says("todo_update", completed, "[completed] a");
+    agent.says("todo_update", completed, "completed already");
     agent.says("todo_claim", json!({}), "Result of a: See lex.rs");
     agent.says(
         "todo_update",
@@ -104,10 +104,9 @@ fn edits_take_pi_todos_parameters_and_a_refused_one_changes_nothing() {
         json!({ "id": "b", "subject": "Old", "expected_revision": 1 }),
         "at revision 2",
     );
-    agent.ok(
-        "todo_update",
-        json!({ "id": "b", "description": null, "subject": null, "expected_revision": 2 }),
-    );
+    agent.ok("todo_update", json!({ "id": "b", "description": null, "subject": null }));
+    agent.says("todo_get", json!({ "id": "b" }), "Description: Long");
+    agent.ok("todo_update", json!({ "id": "b", "description": null, "expected_revision": 2 }));
     let text = agent.ok("todo_get", json!({ "id": "b" }));
     assert!(text.contains("Title: Better\nCriteria: - x") && !text.contains("Long"), "{text}");
 
@@ -146,10 +145,11 @@ fn one_server_can_do_nothing_to_anothers_task_or_plan() {
     for status in ["completed", "failed", "pending", "on_hold", "abandoned", "in_progress"] {
         second.refused("todo_update", set("a", status), "not yours");
     }
+    second.refused("todo_update", json!({ "id": "a", "notes": "Mine now" }), "not yours");
     second.refused("todo_release", json!({ "id": "a" }), "not yours");
     second.refused("todo_delete", json!({ "id": "a" }), "not yours");
     second.refused("todo_release", json!({ "id": "a", "force": true }), "--allow force");
-    second.refused("write_todo", plan(&["z"]), "2 open tasks that you did not write");
+    second.refused("write_todo", plan(&["z"]), "2 open tasks from outside any plan of yours");
     assert!(!second.ok("todo_list", json!({})).contains("yours"));
 
     second.ok("todo_claim", json!({ "id": "b" }));
@@ -160,14 +160,25 @@ fn one_server_can_do_nothing_to_anothers_task_or_plan() {
         second.ok("todo_list", json!({})).contains("b is no longer yours")
     });
     second.refused("todo_update", set("b", "completed"), "not yours");
-    first.ok("todo_update", set("a", "completed"));
+    first.ok("todo_claim", json!({ "id": "b" }));
+    first.ok("todo_update", json!({ "id": "b", "status": "completed", "summary": "Real" }));
+    second.says(
+        "todo_update",
+        json!({ "id": "b", "status": "completed", "summary": "Stale" }),
+        "nothing is changed",
+    );
+    assert_eq!(home.connect().task("b")["summary"], "Real");
 }
 
 #[test]
 fn rewriting_a_plan_keeps_progress_and_others_tasks_but_gives_no_status_to_new_work() {
     let home = Home::serving();
     let mut agent = with_plan(&home, &["done", "reused", "held", "gone"]);
-    home.ok("add Theirs");
+    home.shell("tasklane add Theirs --after reused; tasklane edit held --priority 5").ok();
+    let mut other = Agent::start(&home, &[]);
+    other.ok("todo_create", json!({ "items": [{ "subject": "A bug" }] }));
+    other.refused("write_todo", plan(&["z"]), "outside any plan of yours");
+    home.ok("remove T2 --yes");
     for id in ["done", "reused", "held", "gone"] {
         agent.ok("todo_claim", json!({ "id": id }));
     }
@@ -176,7 +187,11 @@ fn rewriting_a_plan_keeps_progress_and_others_tasks_but_gives_no_status_to_new_w
     }
     let mut again = plan(&["done", "reused", "held", "new:reused"]);
     again["items"][1]["subject"] = "Other work".into();
-    agent.ok("write_todo", again);
+    agent.says("write_todo", again, "leaves them out: gone");
+    assert_eq!(
+        [&home.connect().task("held")["priority"], &home.connect().task("T1")["ready"]],
+        [&json!(5), &json!(false)]
+    );
     let tasks = home.json("list")["tasks"].take();
     let mut standing: Vec<String> = tasks
         .as_array()
@@ -195,19 +210,32 @@ fn rewriting_a_plan_keeps_progress_and_others_tasks_but_gives_no_status_to_new_w
 #[test]
 fn a_model_gets_round_a_person_only_if_it_is_allowed_to() {
     let home = Home::serving();
-    home.shell("tasklane add Gate --needs-approval; tasklane add Check --role human; tasklane add Work --after Gate").ok();
+    home.shell("tasklane add Gate --needs-approval; tasklane add Check --role human; tasklane add Work --after Gate
+        tasklane add Parent; tasklane edit Check --parent Parent --phase one; tasklane add Later --phase two
+        tasklane configure --phase two --after one; tasklane add Parked; tasklane hold Parked").ok();
     let mut agent = Agent::start(&home, &[]);
     for (tool, arguments) in [
         ("todo_update", set("T1", "approved")),
         ("todo_update", set("T1", "abandoned")),
         ("todo_delete", json!({ "id": "T2" })),
         ("todo_update", json!({ "id": "T3", "depends_on": [] })),
+        ("todo_update", set("Parent", "abandoned")),
+        ("todo_update", json!({ "id": "Later", "phase": "one" })),
+        ("todo_update", set("Parked", "pending")),
         ("todo_claim", json!({ "id": "T2" })),
         ("todo_claim", json!({ "role": "human" })),
     ] {
         agent.refused(tool, arguments, "--allow approve");
     }
     agent.says("todo_update", set("T1", "pending"), "[awaiting_approval]");
+    for status in ["on_hold", "pending"] {
+        agent.says("todo_update", set("Later", status), &format!("[{status}]"));
+    }
+    let mut planner = Agent::start(&home, &["--list", "own"]);
+    let gated = |subject, flag| json!({ "global_direction": "Go", "items": [{ "id": "d", "subject": subject, "needs_approval": flag }] });
+    planner.ok("write_todo", gated("Deploy", true));
+    planner.refused("write_todo", gated("Deploy.", false), "--allow approve");
+    planner.says("write_todo", gated("Deploy", false), "1 awaiting approval");
     Agent::start(&home, &["--allow", "approve"]).says(
         "todo_update",
         set("T1", "approved"),
@@ -412,4 +440,47 @@ fn given_only_a_claims_metadata_it_works_as_a_delegated_run_of_its_own() {
     command.env("PI_AGENT_CONTEXT", home.json("claim --list other")["metadata"].to_string());
     Agent::start_with(command).ok("todo_update", set("T1", "completed"));
     assert_eq!(home.json("show T1 --list other")["task"]["status"], "completed");
+}
+
+#[test]
+fn calls_take_effect_in_order_and_a_claim_can_wait_for_the_plan() {
+    let home = Home::serving();
+    let (mut worker, mut planner) = (Agent::start(&home, &[]), Agent::start(&home, &[]));
+    let waiting = worker.begin("todo_claim", json!({ "wait_seconds": 50 }));
+    let calls = [
+        ("write_todo", plan(&["a", "b:a", "c"])),
+        ("todo_claim", json!({ "id": "c" })),
+        ("todo_update", set("c", "completed")),
+    ];
+    for call in calls.map(|(tool, arguments)| planner.begin(tool, arguments)) {
+        planner.finish(call).unwrap();
+    }
+    assert!(worker.finish(waiting).unwrap().starts_with("Claimed a"));
+}
+
+#[test]
+fn the_rest_of_a_long_message_comes_even_after_its_task_is_finished() {
+    let home = Home::serving();
+    let mut agent = with_plan(&home, &["a", "b"]);
+    agent.ok("todo_claim", json!({}));
+    home.shell(&format!("tasklane steer a {}; tasklane follow-up a Tidy", "¿".repeat(3_000))).ok();
+    let replies =
+        agent.ok("todo_update", set("a", "completed")) + &agent.ok("todo_claim", json!({}));
+    assert!(replies.matches('¿').count() == 3_000 && replies.ends_with("Tidy"), "{replies}");
+}
+
+#[test]
+fn a_claim_does_not_wait_for_a_daemon_that_has_been_stopped() {
+    let home = Home::new();
+    let mut agent = with_plan(&home, &["a"]);
+    agent.ok("todo_claim", json!({}));
+    let waiting = agent.begin("todo_claim", json!({ "wait_seconds": 50 }));
+    std::thread::scope(|scope| {
+        let reply = scope.spawn(|| agent.finish(waiting));
+        // A claim that comes after the stop starts the daemon again.
+        wait_until("it is answered", || {
+            home.ok("stop").contains("not running") && reply.is_finished()
+        });
+        assert!(reply.join().unwrap().unwrap_err().contains("has been stopped"));
+    });
 }

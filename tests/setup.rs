@@ -194,7 +194,7 @@ fn a_moved_binary_is_followed_and_the_users_own_additions_stay() {
     let ours = json!({ "type": "command", "command": "/old/bin/tasklane hook gemini" });
     let settings = json!({
         "mcpServers": { "tasklane": { "command": "/old/bin/tasklane", "env": { "A": "1" } } },
-        "hooks": { "AfterAgent": [{ "hooks": [{ "command": "say done" }, ours] }] },
+        "hooks": { "AfterAgent": [{ "hooks": [{ "command": "tasklane hook gemini && say done" }, ours] }] },
     });
     home.write(".gemini/settings.json", format!("{settings:#}"));
     home.ok("setup gemini --yes");
@@ -202,13 +202,13 @@ fn a_moved_binary_is_followed_and_the_users_own_additions_stay() {
     assert!(
         !text.contains("/old/")
             && text.contains("\"A\"")
-            && text.matches("hook gemini").count() == 4,
+            && text.matches("hook gemini").count() == 5,
         "{text}"
     );
     home.ok("setup gemini --remove --yes");
     assert_eq!(
         parsed(&home, ".gemini/settings.json"),
-        json!({ "hooks": { "AfterAgent": [{ "hooks": [{ "command": "say done" }] }] } })
+        json!({ "hooks": { "AfterAgent": [{ "hooks": [{ "command": "tasklane hook gemini && say done" }] }] } })
     );
 }
 
@@ -251,5 +251,26 @@ fn a_link_stays_a_link_a_file_keeps_its_mode_and_a_moved_directory_is_found() {
     assert_eq!(
         home.path("dotfiles/codex.toml").metadata().unwrap().permissions().mode() & 0o777,
         0o640
+    );
+}
+
+#[test]
+fn a_file_that_has_become_a_link_is_emptied_and_a_link_to_the_binary_is_named() {
+    let home = Home::new();
+    home.write(".cursor/hooks.json", "{\n  \"version\": 1\n}\n");
+    let set_up =
+        "ln -s $(command -v tasklane) tl; for again in 1 2; do ./tl setup cursor --yes; done";
+    home.shell(set_up).ends(0, "already set up");
+    assert!(
+        parsed(&home, ".cursor/mcp.json")["mcpServers"]["tasklane"]["command"]
+            .as_str()
+            .unwrap()
+            .ends_with("/tl")
+    );
+    home.shell("mv .cursor/mcp.json kept.json; ln -s ../kept.json .cursor/mcp.json; ./tl setup cursor --remove --yes").ok();
+    assert!(home.path(".cursor/mcp.json").is_symlink());
+    assert_eq!(
+        [home.read("kept.json"), home.read(".cursor/hooks.json")],
+        ["{}\n", "{\n  \"version\": 1\n}\n"]
     );
 }

@@ -153,12 +153,10 @@ fn it_is_steered_keeps_its_claims_through_a_reload_and_is_given_the_digest_when_
             "{prompt}"
         );
     }
+    home.ok("edit a -d Long");
     let cleared =
-        pi.call("todo_update", json!({ "id": "a", "description": null, "status": "completed" }));
-    assert_eq!(
-        [&cleared["details"]["subject"], &cleared["details"]["status"]],
-        ["Do a", "completed"]
-    );
+        pi.call("todo_update", json!({ "id": "a", "description": null }))["details"].take();
+    assert_eq!((&cleared["subject"], cleared.get("description")), (&json!("Do a"), None));
 }
 
 #[test]
@@ -206,6 +204,13 @@ fn a_fork_or_a_move_in_the_tree_gets_a_copy_of_the_list_as_it_was_without_claims
     forked.prompt("/todo use");
     assert_eq!(forked.list(), LIST);
 
+    // What others did since is no reason to leave the list.
+    home.ok("edit c --notes Theirs");
+    pi.prompt("A question");
+    pi.prompt(&format!("/goto {tip}"));
+    pi.prompt("/todo use");
+    assert_eq!((pi.list(), home.counts(LIST)["in_progress"].take()), (LIST.into(), json!(1)));
+
     pi.prompt(&format!("/goto {planned}"));
     assert_eq!(home.counts(&pi.list()), json!({ "pending": 3 }));
     pi.prompt(&format!("/goto {tip}"));
@@ -219,6 +224,7 @@ fn the_todo_command_imports_shows_and_asks_before_it_deletes() {
     home.write("plan.md", "- [ ] Parse \u{1b}[2J\n- [ ] Print\n");
     let mut pi = Pi::start(&home, &[]);
     for (command, words) in [
+        ("/todo show T1", "inspect ID"),
         ("/todo plna.md", "cannot read"),
         ("/todo plan.md", "2 tasks added"),
         ("/todo list", "Print"),
@@ -238,4 +244,46 @@ fn the_todo_command_imports_shows_and_asks_before_it_deletes() {
     }
     pi.prompt("/todo update the state, then add tests");
     wait_until("the text is a plan", || home.json("list")["counts"]["pending"] == 2);
+}
+
+#[test]
+fn the_runner_takes_it_through_a_plan_with_or_without_the_extension_installed() {
+    for setup in ["lists", "setup pi --yes"] {
+        let home = Home::serving();
+        home.ok(setup);
+        home.write("project/plan.md", "- [ ] [P] One\n- [ ] [P] Two\n- [ ] Three\n");
+        home.shell("cd project; git init -q; git -c user.name=Test -c user.email=test@example.com commit -q --allow-empty -m Start").ok();
+        let script = json!([
+            ["write", { "path": "$TASK.txt", "content": "Written" }],
+            ["bash", { "command": "true" }],
+            ["todo_update", { "id": "$TASK", "status": "completed", "summary": "Wrote $TASK" }],
+        ]);
+        let model = format!(
+            "--offline --provider scripted --model script -e {}",
+            file("tests/node/script.mjs")
+        );
+        let run = format!(
+            "cd project; PATH={}:$PATH SCRIPT='{script}' tasklane run --plan plan.md -j 2 --agent pi --worktree -- {model}",
+            file("tests/node/node_modules/.bin")
+        );
+        home.shell(&run).ends(0, "This run finished 3 tasks.");
+        assert_eq!(
+            home.shell("git -C project ls-tree --name-only tasklane/test").ok(),
+            "T1.txt\nT2.txt\nT3.txt\n"
+        );
+        let seen = seen(&home).concat();
+        assert!(
+            seen.contains("Result of T2: Wrote T2")
+                && seen.contains("bash not found")
+                && seen.contains("is recorded"),
+            "{seen}"
+        );
+    }
+}
+
+#[test]
+fn pi_still_starts_once_tasklane_is_gone() {
+    let home = Home::new();
+    home.shell("ln -s $(command -v tasklane) link; ./link setup pi --yes; rm link").ok();
+    Pi::start(&home, &[]).shows("tasklane setup pi");
 }

@@ -145,8 +145,7 @@ fn a_link_cut_in_the_middle_of_a_task_frees_it_and_the_worker_goes_on_once_it_is
         "task.complete",
         json!({ "task": "T1", "run": claimed["run"], "summary": "By the heir" }),
     );
-    // The stale child may have been stopped already, so this must not wait for a reader.
-    near.shell("echo 1<> go").ok();
+    // The stale child would wait for ever, were it not stopped.
     assert_eq!(runner.code(), Some(0));
     assert_eq!(["T1", "T2"].map(|id| heir.task(id)["summary"].take()), ["By the heir", "Remotely"]);
 }

@@ -23,6 +23,21 @@ pub use wire::decode;
 use tasklane_core::protocol::Envelope;
 use tasklane_core::{Error, ErrorKind, Text};
 
+/// What a client reads of its environment, for a host that passes on only what is named.
+pub const VARIABLES: [&str; 11] = [
+    "TASKLANE_HOME",
+    "TASKLANE_SOCKET",
+    "TASKLANE_LIST",
+    "TASKLANE_TASK",
+    "TASKLANE_RUN",
+    "TASKLANE_AGENT",
+    "TASKLANE_REMOTE",
+    "TASKLANE_SSH",
+    "TASKLANE_LINK_TIMEOUT",
+    "PI_AGENT_CONTEXT",
+    "SSH_AUTH_SOCK",
+];
+
 /// For a request that does no harm if it is repeated.
 pub fn on(list: &Text) -> Envelope {
     Envelope { list: Some(list.clone()), key: None }

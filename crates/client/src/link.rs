@@ -60,7 +60,7 @@ fn receive(far: impl Read, mut near: &UnixStream) -> io::Result<()> {
 }
 
 /// An unbuffered reader that waits only so long.
-struct Timed<R>(R, Duration);
+pub(crate) struct Timed<R>(pub R, pub Duration);
 
 impl<R: Read + AsFd> Read for Timed<R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {

@@ -17,6 +17,7 @@ const ADDRESS_BYTES_MAX: usize = 107;
 pub struct Paths {
     pub state: PathBuf,
     pub socket: PathBuf,
+    pub config: PathBuf,
     /// The `tasklane` that is run in order to start a daemon.
     pub program: PathBuf,
     /// Where the daemon is, if not on this machine.
@@ -33,12 +34,17 @@ impl Paths {
     pub fn from_env() -> Result<Self> {
         let variable =
             |name| std::env::var_os(name).and_then(|value| std::path::absolute(value).ok());
-        let default = || Some(std::env::home_dir()?.join(".local/state/tasklane"));
-        let state = variable("TASKLANE_HOME").or_else(default);
-        let state =
-            state.ok_or_else(|| unavailable("there is no home directory", "Set TASKLANE_HOME."))?;
+        let directory = |usual| {
+            let found =
+                variable("TASKLANE_HOME").or_else(|| Some(std::env::home_dir()?.join(usual)));
+            found.ok_or_else(|| unavailable("there is no home directory", "Set TASKLANE_HOME."))
+        };
+        let (state, config) = (
+            directory(".local/state/tasklane")?,
+            directory(".config/tasklane")?.join("config.toml"),
+        );
         let socket = variable("TASKLANE_SOCKET").unwrap_or_else(|| state.join("tasklane.sock"));
-        Ok(Self { state, socket, program: "tasklane".into(), remote: None })
+        Ok(Self { state, socket, config, program: "tasklane".into(), remote: None })
     }
 
     pub fn database(&self) -> PathBuf {

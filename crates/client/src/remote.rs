@@ -20,6 +20,8 @@ use crate::{Paths, link, unavailable};
 const GREETING_MARK: &str = "tasklane relay: ";
 /// A shell that ssh starts for one command seldom has a user's own programs on its path.
 const RELAY: &str = r#"env PATH="$PATH:$HOME/.cargo/bin:$HOME/.local/bin" tasklane relay"#;
+const CONNECT_TIME_MIN: Duration = Duration::from_secs(5);
+const TYPING_TIME: Duration = Duration::from_secs(120);
 const COMPLAINT_WAIT: Duration = Duration::from_millis(200);
 
 #[derive(Clone, Debug)]
@@ -49,7 +51,7 @@ impl Remote {
         let mut ssh = self.command(start).spawn().map_err(cannot_run)?;
         let (to_far, mut from_far) = ssh.stdin.take().zip(ssh.stdout.take()).expect("piped");
         let complaints = complaints(&mut ssh);
-        let outcome = match greeting(&mut from_far) {
+        let outcome = match greeting(link::Timed(&mut from_far, self.login_time())) {
             Some(Greeting::Connected) => {
                 let timeout = self.timeout;
                 std::thread::spawn(move || {
@@ -66,14 +68,22 @@ impl Remote {
             None => {
                 let said = std::iter::from_fn(|| complaints.recv_timeout(COMPLAINT_WAIT).ok());
                 let said = said.filter(|line| !line.trim().is_empty()).collect::<Vec<_>>();
+                let said =
+                    if said.is_empty() { "it did not answer".into() } else { said.join(" ") };
                 Err(unavailable(
-                    format!("cannot reach tasklane on {}: {}", self.host, said.join(" ")),
+                    format!("cannot reach tasklane on {}: {said}", self.host),
                     format!("Check that `ssh {} tasklane --version` works.", self.host),
                 ))
             }
         };
         end(ssh);
         outcome
+    }
+
+    /// A person may be typing a password.
+    fn login_time(&self) -> Duration {
+        let usual = 2 * self.timeout.max(CONNECT_TIME_MIN);
+        if File::open("/dev/tty").is_ok() { usual.max(TYPING_TIME) } else { usual }
     }
 
     fn command(&self, start: Start) -> Command {
@@ -83,7 +93,7 @@ impl Remote {
         let mut command = Command::new("sh");
         command
             .args(["-c", &format!(r#"{trap}exec {} "$@""#, self.ssh), "ssh", "-T", "-o"])
-            .arg(format!("ConnectTimeout={}", self.timeout.as_secs().max(5)))
+            .arg(format!("ConnectTimeout={}", self.timeout.max(CONNECT_TIME_MIN).as_secs()))
             .args(["--", &self.host])
             .arg(format!("{RELAY} --link-timeout {}ms{no_start}", self.timeout.as_millis()))
             .stdin(Stdio::piped())

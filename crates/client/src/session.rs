@@ -257,7 +257,7 @@ impl Shared {
                     state.pending.keys().for_each(|&id| state.transmit(id));
                     return Some(stream);
                 }
-                Ok(None) if state.hurried => state.fail_calls(&stopped()),
+                Ok(None) if !is_patient && state.leave_stopped => state.fail_calls(&stopped()),
                 Ok(_) => {}
                 Err(_) if is_patient && self.paths.remote.is_some() => {}
                 Err(error) => {

@@ -83,6 +83,11 @@ impl Error {
         }
     }
 
+    /// Whether the request surely changed nothing.
+    pub fn is_refusal(&self) -> bool {
+        !matches!(self.kind, ErrorKind::Storage | ErrorKind::Unavailable | ErrorKind::Internal)
+    }
+
     /// Says where the problem is.
     pub(crate) fn at(mut self, place: impl std::fmt::Display) -> Self {
         for text in self.problems.iter_mut().chain([&mut self.message]) {

@@ -1,87 +1,179 @@
 //! Works through a list with child processes. To the daemon it is a client like any other.
+//!
+//! Each `slot` is a thread that claims when the `gate` lets it, makes an `attempt`, and reports it. In
+//! an attempt a child works, the `verdict` says whether it did the task, and `landing` checks that.
 
-mod children;
+mod agent;
+mod attempt;
+mod gate;
+mod git;
+mod landing;
+mod line;
+mod log;
+mod options;
+mod process;
 mod slot;
+mod storm;
+mod verdict;
+mod watch;
 
-use std::ffi::OsString;
-use std::num::NonZeroUsize;
+use std::collections::HashMap;
+use std::sync::OnceLock;
 use std::time::Duration;
 
-use tasklane_client::{Paths, Session, WhenAway};
-use tasklane_core::protocol::{Hello, TaskView};
-use tasklane_core::{Result, Text};
+use parking_lot::{FairMutex, Mutex};
+use tasklane_client::Paths;
+use tasklane_core::protocol::TaskView;
+use tasklane_core::{Error, Result, Text, fingerprint};
 
-use crate::children::Children;
+pub use agent::{Agent, Channel, Grant, PRESETS, Permission, Preset};
+pub use attempt::{Briefing, Workplace};
+pub use gate::Conclusion;
+pub use git::{Isolation, Repository};
+pub use log::LogPath;
+pub use options::{Options, Worker};
+pub use process::{Job, Stream, keep};
+pub use storm::Patience;
+pub use verdict::NOT_COUNTED;
 
-pub struct Options {
-    pub list: Text,
-    /// Slot n works as the agent `<agent>/n`.
-    pub agent: Text,
-    pub slots: NonZeroUsize,
-    pub roles: Vec<Text>,
-    pub labels: Vec<Text>,
-    /// Run as it is, never through a shell.
-    pub program: OsString,
-    pub arguments: Vec<OsString>,
+use crate::gate::Gate;
+use crate::line::Line;
+use crate::slot::Slot;
+use crate::storm::Weather;
+
+/// Slots are numbered from 1.
+pub enum Event<'a> {
+    Began {
+        slot: usize,
+        task: &'a TaskView,
+    },
+    Step {
+        slot: usize,
+        step: Step,
+    },
+    Printed {
+        slot: usize,
+        step: Step,
+        stream: Stream,
+        bytes: &'a [u8],
+    },
+    Ended {
+        slot: usize,
+        task: &'a TaskView,
+        ending: &'a Ending,
+        took: Duration,
+    },
+    /// Attempts fail whatever their task, for this reason.
+    Storm(&'a str),
+    Remark(&'a str),
 }
 
-pub enum Progress<'a> {
-    Started,
-    Ended { verdict: &'a Verdict, took: Duration },
+#[derive(Clone, Copy, PartialEq)]
+pub enum Step {
+    SettingUp,
+    Working,
+    /// For its turn to be merged and checked.
+    Queued,
+    Checking,
 }
 
-pub enum Verdict {
-    Completed,
+/// Each reason's first line stands by itself.
+pub enum Ending {
+    Done,
     Failed(String),
-    /// The runner was asked to quit, and gave the task back.
-    Released,
-    /// Someone else, or the child itself, had ended the attempt.
-    Superseded(String),
+    /// It failed once too often, and is on hold.
+    Exhausted(String),
+    /// By its child, with a question.
+    Held(String),
+    /// Given back, and counted as no failure.
+    Released(String),
+    TakenAway(String),
 }
+
+#[derive(Clone, Copy, Default, PartialEq, PartialOrd)]
+pub enum Halt {
+    #[default]
+    No,
+    /// What is running finishes, and nothing more starts.
+    Drain,
+    /// Children get SIGTERM, and their tasks are released.
+    Stop,
+    Kill,
+}
+
+pub type Observer<'a> = &'a (dyn Fn(Event) + Sync);
 
 pub struct Runner {
-    options: Options,
-    paths: Paths,
-    session: Session,
-    children: Children,
+    pub options: Options,
+    pub paths: Paths,
+    line: Line,
+    gate: Gate,
+    halt: Mutex<Halt>,
+    /// Held from the ruling on a failure until the daemon has it, so that no refund misses one.
+    judging: Mutex<()>,
+    /// One check at a time: of a merged result, or in the one checkout.
+    checking: FairMutex<()>,
+    /// How the check failed before any work.
+    baseline: OnceLock<String>,
+    /// How often each task's child has given it back, which the daemon does not count.
+    given_back: Mutex<HashMap<Text, u32>>,
 }
 
 impl Runner {
-    pub fn connect(paths: Paths, options: Options) -> Result<Self> {
-        // Steering is for the children, which do the work.
-        let hello = Hello {
-            agent: Some(options.agent.clone()),
-            worker: true,
-            ignore_messages: true,
-            remote: false,
-        };
-        hello.check()?;
-        let session = Session::new(paths.clone(), hello, WhenAway::Wait, drop);
-        Ok(Self { options, paths, session, children: Children::default() })
+    /// Refuses a program that is missing, or a preset that is wrong.
+    pub fn new(paths: Paths, options: Options) -> Result<Self> {
+        options.check_workers(&paths)?;
+        let line = Line::new(&paths, &options)?;
+        let gate = Gate::new(Weather::new(options.patience), options.budget, options.follow);
+        let (halt, judging, checking, baseline, given_back) = Default::default();
+        Ok(Self { options, paths, line, gate, halt, judging, checking, baseline, given_back })
     }
 
-    /// Returns when no task is in progress and none is left that this runner can take.
-    /// `observe` is told of each attempt, with the number of its slot.
-    pub fn run(&self, observe: &(dyn Fn(usize, &TaskView, Progress) + Sync)) -> Result<()> {
+    /// Readies the branch, and tries the set-up and the check before any work. Returns how the check
+    /// failed, if it did.
+    pub fn rehearse(&self, observe: Observer) -> Result<Option<&str>> {
+        self.paths.create_state()?;
+        log::prune(&log::directory(&self.paths));
+        let failure = Slot::new(self, 1, observe).rehearse()?;
+        Ok(failure.map(|failure| self.baseline.get_or_init(|| failure).as_str()))
+    }
+
+    pub fn run(&self, observe: Observer) -> Result<Conclusion> {
         std::thread::scope(|scope| {
             let work = |number| {
-                let slot = slot::Slot { runner: self, number, observe };
-                scope.spawn(move || slot.work().inspect_err(|_| self.wind_down()))
+                let slot = Slot::new(self, number, observe);
+                scope.spawn(move || slot.work().inspect_err(|_| self.halt(Halt::Drain)))
             };
             let slots: Vec<_> = (1..=self.options.slots.get()).map(work).collect();
             slots.into_iter().try_for_each(|slot| slot.join().expect("a slot does not panic"))
-        })
+        })?;
+        Ok(self.gate.conclusion().unwrap_or(Conclusion::Halted))
     }
 
-    /// Ends the children and releases their tasks. The first call asks them; the next does not.
-    pub fn quit(&self) {
-        self.wind_down();
-        self.children.terminate();
+    pub fn halt(&self, wanted: Halt) {
+        let mut halt = self.halt.lock();
+        if wanted > *halt {
+            *halt = wanted;
+            self.gate.close(&self.line.claims);
+            if wanted >= Halt::Stop {
+                self.line.hurry();
+            }
+        }
     }
+}
 
-    /// Lets what is running finish, and starts nothing more.
-    fn wind_down(&self) {
-        self.children.close();
-        self.session.hurry();
-    }
+/// Names a task's files and branch. Another task that comes to have its id gets another key.
+fn task_key(list: &str, task: &TaskView) -> String {
+    slug(&task.spec.id, &(list, &task.spec.id, task.state.created_at))
+}
+
+/// Safe as the name of a file or a git ref, and told from others by `identity`.
+pub fn slug(name: &str, identity: &impl serde::Serialize) -> String {
+    let plain = name.chars().map(|c| if c.is_ascii_alphanumeric() { c } else { '-' });
+    let plain: String = plain.skip_while(|&c| c == '-').take(40).collect();
+    format!("{plain}-{:08x}", fingerprint(identity) >> 32).trim_start_matches('-').into()
+}
+
+fn local_fault(error: std::io::Error) -> Error {
+    Error::invalid(format!("a slot cannot go on: {error}"), "Mend that, and run this again.")
 }

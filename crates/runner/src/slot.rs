@@ -1,120 +1,110 @@
-//! One worker: claim, run the command, report, and again.
+//! One worker: claim, attempt, report, and again.
 
-use std::process::{Command, Stdio};
+use std::fs::File;
+use std::os::unix::fs::FileExt;
+use std::path::{Path, PathBuf};
 use std::time::Instant;
 
-use tasklane_client::{on, once_on};
-use tasklane_core::protocol::{
-    Claim, Claimed, Complete, Edited, Fail, Release, TaskView, Transition,
-};
-use tasklane_core::{Error, ErrorKind, Result, Text};
+use tasklane_client::{once_on, unique};
+use tasklane_core::protocol::{Claim, Claimed};
+use tasklane_core::{Result, Text};
 
-use crate::{Progress, Runner, Verdict};
+use crate::attempt::Attempt;
+use crate::line::{Holding, Post};
+use crate::process::Keeper;
+use crate::{Ending, Event, Observer, Runner, local_fault, log};
 
 pub struct Slot<'a> {
     pub runner: &'a Runner,
     pub number: usize,
-    pub observe: &'a (dyn Fn(usize, &TaskView, Progress) + Sync),
+    pub agent: Text,
+    pub observe: Observer<'a>,
+    pub post: &'a Post,
+    /// Started at its first use.
+    pub keeper: Option<Keeper>,
+    /// Written afresh for each attempt, which is quicker than a file for each.
+    brief: Option<(PathBuf, File)>,
 }
 
-impl Slot<'_> {
-    pub fn work(&self) -> Result<()> {
-        let Runner { options, session, children, .. } = self.runner;
-        let mut next = None;
-        while next.is_some() || !children.is_closed() {
-            let claimed = match next.take() {
-                Some(claimed) => claimed,
-                None => session.call(&once_on(&options.list), &self.claim(u64::MAX))?,
+impl<'a> Slot<'a> {
+    pub fn new(runner: &'a Runner, number: usize, observe: Observer<'a>) -> Self {
+        let (agent, post) =
+            (format!("{}/{number}", runner.options.name).into(), runner.line.post(number));
+        Self { runner, number, agent, observe, post, keeper: None, brief: None }
+    }
+
+    pub fn work(mut self) -> Result<()> {
+        let Runner { options, line, gate, .. } = self.runner;
+        loop {
+            let waiting = Claim { wait_ms: Some(u64::MAX), ..self.claim() };
+            let claim = |follow: bool| {
+                line.claims.send(
+                    &once_on(&options.list),
+                    &Claim { follow, until_idle: !follow, ..waiting.clone() },
+                )
             };
-            let Claimed { task: Some(task), run: Some(run), .. } = claimed else { break };
-            let attempted = self.attempt(&task, &run);
-            session.let_go(&run);
-            next = attempted?.filter(|next| next.run.is_some());
+            let mut next = gate.claim(claim)?;
+            if next.is_none() {
+                return Ok(());
+            }
+            while let Some(claimed) = next {
+                next = self.attempt(claimed)?;
+            }
         }
-        Ok(())
     }
 
-    fn agent(&self) -> Text {
-        format!("{}/{}", self.runner.options.agent, self.number).into()
+    pub fn claim(&self) -> Claim {
+        Claim { agent: Some(self.agent.clone()), ..self.runner.options.claim() }
     }
 
-    fn claim(&self, wait_ms: u64) -> Claim {
-        let options = &self.runner.options;
-        let (roles, labels) = (options.roles.clone(), options.labels.clone());
-        let (agent, wait_ms) = (Some(self.agent()), Some(wait_ms));
-        Claim { agent, roles, labels, wait_ms, until_idle: true, ..Claim::default() }
+    /// Returns the next claim, if one came with the completion.
+    fn attempt(&mut self, claimed: Claimed) -> Result<Option<Claimed>> {
+        let (runner, slot, observe) = (self.runner, self.number, self.observe);
+        let mut attempt = Attempt::new(self, claimed);
+        let (id, run) = (attempt.task.spec.id.clone(), attempt.run.clone());
+        *attempt.slot.post.holding.lock() = Holding { run: run.clone(), ..Holding::default() };
+        runner.gate.take_in_hand(&id, &attempt.task.spec.depends_on);
+        observe(Event::Began { slot, task: &attempt.task });
+
+        let began = Instant::now();
+        let outcome = attempt.carry_out();
+        let ending = attempt.conclude(outcome);
+        *attempt.slot.post.holding.lock() = Holding::default();
+        runner.line.claims.let_go(&run);
+        let shown = ending.as_ref().map_err(|error| Ending::Released(error.message.clone()));
+        let shown = shown.as_ref().map_or_else(|released| released, |ending| ending);
+        observe(Event::Ended { slot, task: &attempt.task, ending: shown, took: began.elapsed() });
+        runner.gate.put_down(&id);
+        attempt.tidy(shown);
+
+        let next = attempt.next.take().filter(|next| next.run.is_some());
+        runner.gate.leave(
+            matches!(shown, Ending::Done | Ending::Exhausted(_) | Ending::Held(_)),
+            next.is_some(),
+        );
+        ending.map(|_| next)
     }
 
-    /// Returns the next claim, if one came with the report.
-    fn attempt(&self, task: &TaskView, run: &Text) -> Result<Option<Claimed>> {
-        let (id, began) = (&task.spec.id, Instant::now());
-        (self.observe)(self.number, task, Progress::Started);
-        let verdict = match self.runner.children.run(&mut self.command(task, run)) {
-            Ok(Some(status)) if status.success() => Verdict::Completed,
-            Ok(Some(status)) => Verdict::Failed(format!("the command ended with {status}")),
-            Ok(None) => Verdict::Released,
-            Err(error) => {
-                // The fault is the command's, and must not use up the attempts of every task.
-                self.report(id, run, &Verdict::Released)?;
-                let program = self.runner.options.program.display();
-                let hint = "Check its name, and that it is installed and executable.";
-                return Err(Error::invalid(format!("cannot run `{program}`: {error}"), hint));
+    pub fn write_brief(&mut self, text: &str) -> Result<&Path> {
+        let (path, file) = match &mut self.brief {
+            Some(brief) => brief,
+            none => {
+                let directory = log::directory(&self.runner.paths);
+                let path = directory.join(format!("brief-{}.md", unique()));
+                let file =
+                    std::fs::create_dir_all(directory).and_then(|()| File::create_new(&path));
+                none.insert((path, file.map_err(local_fault)?))
             }
         };
-        let took = began.elapsed();
-        // Told first, as another slot may start on what this frees before the reply is here.
-        (self.observe)(self.number, task, Progress::Ended { verdict: &verdict, took });
-        match self.report(id, run, &verdict) {
-            Ok(edited) => Ok(edited.next.map(|next| *next)),
-            Err(error) if matches!(error.kind, ErrorKind::StaleRun | ErrorKind::NotReady) => {
-                // It has gained something to wait for, and will be offered again after that.
-                if error.kind == ErrorKind::NotReady {
-                    _ = self.report(id, run, &Verdict::Released);
-                }
-                let verdict = &Verdict::Superseded(error.message);
-                (self.observe)(self.number, task, Progress::Ended { verdict, took });
-                Ok(None)
-            }
-            Err(error) => Err(error),
-        }
+        file.write_all_at(text.as_bytes(), 0)
+            .and_then(|()| file.set_len(text.len() as u64))
+            .map_err(local_fault)?;
+        Ok(path)
     }
+}
 
-    fn command(&self, task: &TaskView, run: &str) -> Command {
-        let Runner { options, paths, .. } = self.runner;
-        let mut command = Command::new(&options.program);
-        command
-            .args(&options.arguments)
-            .env("TASKLANE_LIST", &*options.list)
-            .env("TASKLANE_TASK", &*task.spec.id)
-            .env("TASKLANE_TITLE", task.spec.title.replace('\0', ""))
-            .env("TASKLANE_RUN", run)
-            .env("TASKLANE_AGENT", &*self.agent())
-            .env("TASKLANE_SOCKET", &paths.socket)
-            .envs(paths.remote.iter().map(|remote| ("TASKLANE_REMOTE", &remote.host)))
-            .stdin(Stdio::null());
-        command
-    }
-
-    fn report(&self, task: &Text, run: &Text, verdict: &Verdict) -> Result<Edited> {
-        let Runner { options, session, children, .. } = self.runner;
-        let (task, run, list) = (task.clone(), Some(run.clone()), &options.list);
-        match verdict {
-            Verdict::Completed => {
-                let next = (!children.is_closed()).then(|| self.claim(0).into());
-                session.call(
-                    &on(list),
-                    &Complete { task: Some(task), run, next, ..Complete::default() },
-                )
-            }
-            Verdict::Failed(reason) => {
-                let reason = Some(reason.into());
-                session.call(
-                    &once_on(list),
-                    &Fail(Transition { task, run, reason, ..Transition::default() }),
-                )
-            }
-            Verdict::Released | Verdict::Superseded(_) => session
-                .call(&once_on(list), &Release(Transition { task, run, ..Transition::default() })),
-        }
+impl Drop for Slot<'_> {
+    fn drop(&mut self) {
+        self.brief.iter().for_each(|(path, _)| _ = std::fs::remove_file(path));
     }
 }

@@ -10,6 +10,8 @@ export interface Binding {
   list: string;
   revision: number;
   session: string;
+  /** How many changes this session had made to the list. */
+  changes: number;
 }
 
 function bindings(entries: SessionEntry[]): Binding[] {
@@ -23,17 +25,21 @@ export function seen(ctx: ExtensionContext): Binding | undefined {
   return bindings(ctx.sessionManager.getBranch()).at(-1);
 }
 
-/** Whether another session, or another branch of this one, has gone on with the list from there. */
-export function isShared(ctx: ExtensionContext, binding: Binding): boolean {
-  const latest = bindings(ctx.sessionManager.getEntries()).findLast(({ list }) => list === binding.list);
-  return binding.session !== ctx.sessionManager.getSessionId() || latest?.revision !== binding.revision;
+function changesTo(ctx: ExtensionContext, name: string): number {
+  return bindings(ctx.sessionManager.getEntries()).findLast(({ list }) => list === name)?.changes ?? 0;
 }
 
-export async function record(pi: ExtensionAPI, ctx: ExtensionContext, server: Server): Promise<void> {
+/** Whether it is another session's, or another branch of this one has changed the list since. */
+export function isShared(ctx: ExtensionContext, binding: Binding): boolean {
+  return binding.session !== ctx.sessionManager.getSessionId() || changesTo(ctx, binding.list) !== binding.changes;
+}
+
+export async function record(pi: ExtensionAPI, ctx: ExtensionContext, server: Server, made = 0): Promise<void> {
   const last = seen(ctx);
   const described = await server.call<{ revision: number }>("list.get").catch(() => undefined);
   const revision = described?.revision ?? (last?.list === server.list ? last.revision : 0);
-  const binding = { list: server.list, revision, session: ctx.sessionManager.getSessionId() };
+  const changes = changesTo(ctx, server.list) + (revision === last?.revision ? 0 : made);
+  const binding = { list: server.list, revision, session: ctx.sessionManager.getSessionId(), changes };
   if (JSON.stringify(binding) !== JSON.stringify(last)) pi.appendEntry<Binding>(ENTRY, binding);
 }
 

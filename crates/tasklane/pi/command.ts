@@ -26,6 +26,10 @@ export async function run(pi: ExtensionAPI, ctx: ExtensionContext, list: string,
   if (verb === "delete" && id) return confirmed(`Delete ${id}?`, "remove", "--detach", "--force", "--yes", "--", id);
   if (text === "clear") return confirmed(`Remove every task of ${list}?`, "clear", "--force", "--yes");
 
+  if (/^(help|show|list|inspect|delete|approve|clear|use|import)(\s+\S+){0,2}$/.test(text) && !/^import\s/.test(text)) {
+    ctx.ui.notify(`/todo ${USAGE}`);
+    return false;
+  }
   const plan = text.replace(/^import\s+/, "");
   const file = resolve(ctx.cwd, plan.replace(/^@/, ""));
   // One word is a mistyped file or command, and no plan.

@@ -3,8 +3,7 @@
 import type { BoundaryResult, BoundaryState, ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
 import * as binding from "./binding.ts";
 import * as command from "./command.ts";
-import * as launch from "./launch.ts";
-import { describe, type Moment, Server, type ToolResult } from "./server.ts";
+import { type Description, describe, type Moment, Server, type ToolResult } from "./server.ts";
 import { draw } from "./widget.ts";
 
 const GO_ON = /^\s*(please\s+)?(continue|go on|go ahead|proceed|keep going|resume)\b|^\s*请?(继续|繼續)/i;
@@ -15,7 +14,20 @@ const GRACE_MS = 2000;
 const kept = globalThis as { tasklaneServer?: Server | undefined };
 
 export default function tasklane(pi: ExtensionAPI): void {
-  const { instructions, assigned, tools } = describe();
+  // The user, the project and a runner may each have brought a copy.
+  const roll = { isLoaded: false };
+  pi.events.emit("tasklane:roll-call", roll);
+  if (roll.isLoaded) return;
+  pi.events.on("tasklane:roll-call", (asked) => Object.assign(asked as object, { isLoaded: true }));
+  try {
+    join(pi, describe());
+  } catch (error) {
+    const complaint = `tasklane cannot be run, so try "tasklane setup pi" again: ${(error as Error).message}`;
+    pi.on("session_start", (_event, ctx) => ctx.ui.notify(complaint, "warning"));
+  }
+}
+
+function join(pi: ExtensionAPI, { instructions, assigned, tools }: Description): void {
   let ready: Promise<Server> | undefined;
   let mustRecover = false;
   let turnsUntilDigest = 0;
@@ -28,12 +40,13 @@ export default function tasklane(pi: ExtensionAPI): void {
     pi.events.emit("pi:agent:status-request", { version: 2, parentSessionId, timestamp: new Date().toISOString() });
   }
 
-  async function open(ctx: ExtensionContext, list: string | null): Promise<Server> {
+  async function open(ctx: ExtensionContext, named?: string): Promise<Server> {
+    const list = named ?? describe(ctx.cwd).list;
     const agent = (assigned && process.env.TASKLANE_AGENT) || `pi-${ctx.sessionManager.getSessionId().slice(-8)}`;
     let server = kept.tasklaneServer;
     if (!server?.isAlive || server.agent !== agent || server.list !== list) {
       await server?.close();
-      server = kept.tasklaneServer = await Server.open(ctx.cwd, agent, list ?? launch.list);
+      server = kept.tasklaneServer = await Server.open(ctx.cwd, agent, list);
       if (ctx.hasUI) await server.request("tasklane/watch", {});
     }
     const opened = server;
@@ -55,7 +68,7 @@ export default function tasklane(pi: ExtensionAPI): void {
   /** Takes up the list of the branch that is now current, or a copy of it. */
   async function bind(ctx: ExtensionContext): Promise<Server> {
     const seen = assigned ? undefined : binding.seen(ctx);
-    const server = await open(ctx, seen?.list ?? kept.tasklaneServer?.list ?? null);
+    const server = await open(ctx, seen?.list ?? kept.tasklaneServer?.list);
     if (!seen || !binding.isShared(ctx, seen)) return server;
     const copy = await open(ctx, await binding.clone(ctx, server, seen.revision));
     await binding.record(pi, ctx, copy);
@@ -104,17 +117,19 @@ export default function tasklane(pi: ExtensionAPI): void {
       promptSnippet: description,
       promptGuidelines: name === "todo_update" ? instructions.split("\n").map((line) => line.replace(/^- /, "")) : [],
       parameters: inputSchema as never,
-      // pi-todo clears these with null, which Pi would not let through.
+      // pi-todo clears a field with null, which Pi would not let through.
       prepareArguments(given) {
-        const empty: Record<string, unknown> = { description: "", active_form: "", acceptance_criteria: [] };
-        const fields = Object.entries(given ?? {}).map(([field, value]) => [field, value ?? empty[field]]);
-        return Object.fromEntries(fields.filter(([, value]) => value !== undefined)) as never;
+        const fields = Object.entries(given ?? {});
+        const nulls = fields.filter(([, value]) => value === null).map(([field]) => field);
+        return { ...Object.fromEntries(fields.filter(([, value]) => value !== null)), nulls } as never;
       },
-      async execute(_id, given, signal, _onUpdate, ctx) {
+      async execute(_id, prepared, signal, _onUpdate, ctx) {
+        const { nulls = [], ...rest } = prepared as { nulls?: string[] };
+        const given = { ...rest, ...Object.fromEntries(nulls.map((field) => [field, null])) };
         const server = await current(ctx);
         const result = await server.request<ToolResult>("tools/call", { name, arguments: given }, signal);
         if (result.isError) throw new Error(result.content[0]?.text);
-        if (!assigned && !annotations?.readOnlyHint) await binding.record(pi, ctx, server);
+        if (!assigned && !annotations?.readOnlyHint) await binding.record(pi, ctx, server, 1);
         return { content: result.content, details: result.structuredContent };
       },
     });
@@ -125,13 +140,13 @@ export default function tasklane(pi: ExtensionAPI): void {
     async handler(text, ctx) {
       const use = /^use(?:\s+(\S+))?$/.exec(text.trim());
       if (use && !assigned) {
-        ready = open(ctx, use[1] ?? null);
+        ready = open(ctx, use[1]);
         ctx.ui.notify(`Now on the list ${(await ready).list}.`);
       }
       const server = await recover(ctx);
       if (use || (await command.run(pi, ctx, server.list, text.trim()))) {
         turnsUntilDigest = 0;
-        await binding.record(pi, ctx, server);
+        await binding.record(pi, ctx, server, use ? 0 : 1);
       }
     },
   });

@@ -7,6 +7,8 @@ export interface Description {
   instructions: string;
   /** This Pi was started for one task, by a runner or by another agent. */
   assigned: boolean;
+  /** The one that is used unless another is named. */
+  list: string;
   tools: {
     name: string;
     description: string;
@@ -29,13 +31,16 @@ export type Moment = "start" | { after_tool: object } | { turn_end: { is_busy: b
 
 const MCP = ["mcp", "--bridge", ...launch.options, ...launch.serverOptions];
 
-export function describe(): Description {
-  return JSON.parse(execFileSync(launch.program, [...MCP, "--describe"], { encoding: "utf8" }));
+export function describe(cwd?: string): Description {
+  const named = launch.list === null ? [] : [`--list=${launch.list}`];
+  return JSON.parse(
+    execFileSync(launch.program, [...MCP, ...named, "--describe"], { cwd, encoding: "utf8", stdio: "pipe" }),
+  );
 }
 
 export class Server {
   onNotification: (notification: Notification) => void = () => {};
-  list = "";
+  readonly list: string;
   isAlive = true;
   readonly agent: string;
   readonly #child: ChildProcessWithoutNullStreams;
@@ -43,20 +48,18 @@ export class Server {
   readonly #calls = new Map<number, PromiseWithResolvers<unknown>>();
   #lastId = 0;
 
-  /** With no `list`, it serves the one that the environment or the directory says. */
-  static async open(cwd: string, agent: string, list: string | null): Promise<Server> {
+  static async open(cwd: string, agent: string, list: string): Promise<Server> {
     const server = new Server(cwd, agent, list);
     const clientInfo = { name: "pi", version: "1" };
     await server.request("initialize", { protocolVersion: "2025-11-25", capabilities: {}, clientInfo });
     server.#send({ method: "notifications/initialized" });
-    server.list = await server.request<string>("tasklane/list", {});
     return server;
   }
 
-  private constructor(cwd: string, agent: string, list: string | null) {
+  private constructor(cwd: string, agent: string, list: string) {
     this.agent = agent;
-    const named = list === null ? [] : [`--list=${list}`];
-    this.#child = spawn(launch.program, [...MCP, `--as=${agent}`, ...named], { cwd });
+    this.list = list;
+    this.#child = spawn(launch.program, [...MCP, `--as=${agent}`, `--list=${list}`], { cwd });
     let unfinished = "";
     let complaint = "";
     this.#child.stdout.setEncoding("utf8").on("data", (text: string) => {

@@ -103,6 +103,20 @@ impl Context {
         })
     }
 
+    /// With a connection of its own, and printing no JSON.
+    pub fn for_another_thread(&self) -> Self {
+        let hello = Hello { agent: Some(self.agent.clone()), ..Hello::default() };
+        let (paths, list, agent) = (self.paths.clone(), self.list.clone(), self.agent.clone());
+        Self {
+            connection: Connection::new(paths.clone(), hello),
+            json: false,
+            paths,
+            list,
+            agent,
+            ..*self
+        }
+    }
+
     /// A project is known by its path, which on another machine means another project or none.
     pub fn check_list_is_known(&self) -> Result {
         match self.paths.remote.as_ref().filter(|_| !self.is_list_named) {

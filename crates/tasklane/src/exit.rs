@@ -53,7 +53,7 @@ impl Exit {
 
 fn describe(Error { message, hint, problems, .. }: &Error) -> String {
     let message = match problems.is_empty() {
-        true => words::line(message),
+        true => words::block(message, 2),
         false => {
             let count = message.split(':').next().unwrap_or_default();
             problems

@@ -2,6 +2,7 @@
 //! into words.
 
 mod commands;
+mod config;
 mod context;
 mod exit;
 mod held;

@@ -35,6 +35,9 @@ impl Holding {
         let task = self.task.or(own_task.clone()).or(only_claim);
         let task =
             task.ok_or_else(|| Exit::usage("no task is named", "Give its id or its title."))?;
+        if ends {
+            check_in_scope(Some(&task))?;
+        }
         let own_run = variable("TASKLANE_RUN").filter(|_| own_task.is_none_or(|own| own == task));
         claims.retain(|claim| claim.task == task || claim.title == task);
         let remembered = claims.pop().map(|claim| claim.run);
@@ -107,7 +110,9 @@ impl Target {
     ) -> Result {
         let Self { holding, phase, force } = self;
         match phase {
-            Some(_) => command(context, Chosen { task: None, phase, run: holding.run, force }),
+            Some(_) => check_in_scope(None).and_then(|()| {
+                command(context, Chosen { task: None, phase, run: holding.run, force })
+            }),
             None => holding.with(context, true, |context, task, run| {
                 command(context, Chosen { task: Some(task), phase, run, force })
             }),
@@ -219,6 +224,18 @@ pub fn patch(options: Value) -> Map<String, Value> {
     let Value::Object(mut fields) = options else { return Map::new() };
     fields.retain(|_, value| !value.is_null() && *value != json!([]));
     fields
+}
+
+/// A runner's child whose work is checked must not finish other tasks, which nobody would check.
+pub fn check_in_scope(task: Option<&Text>) -> Result {
+    match variable("TASKLANE_CHECKED").and(variable("TASKLANE_TASK")) {
+        Some(own) if task != Some(&own) => Err(Error::conflict(
+            format!("this process was started for {own}, and can take or end no other task"),
+            "Report on your own, with no id. `tasklane add` notes further work.",
+        )
+        .into()),
+        _ => Ok(()),
+    }
 }
 
 /// An empty variable counts as one that is not set.

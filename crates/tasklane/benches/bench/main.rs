@@ -7,18 +7,20 @@ mod import;
 mod latency;
 mod load;
 mod redis;
+mod runner;
 mod scale;
 mod server;
 mod stats;
 mod throughput;
 
 fn main() {
-    let sections: [(&str, fn()); 5] = [
+    let sections: [(&str, fn()); 6] = [
         ("throughput", throughput::run),
         ("latency", latency::run),
         ("scale", scale::run),
         ("import", import::run),
         ("agents", agents::run),
+        ("runner", runner::run),
     ];
     let chosen: Vec<String> =
         std::env::args().skip(1).filter(|arg| !arg.starts_with('-')).collect();

@@ -7,7 +7,7 @@ use tasklane_core::protocol::{Claim, Claimed};
 use crate::context::{Context, is_person};
 use crate::exit::{Exit, Result};
 use crate::held;
-use crate::options::{millis, parse_duration};
+use crate::options::{check_in_scope, millis, parse_duration};
 use crate::words;
 
 /// Take the next ready task, or the one that you name
@@ -53,6 +53,7 @@ pub struct Args {
 pub fn run(context: &mut Context, args: Args) -> Result {
     let Args { task, agent, roles, labels, wait, until_idle, follow, timeout, pid, lease, verify } =
         args;
+    check_in_scope(None)?;
     let wait_ms = timeout.map(millis).or((wait || until_idle || follow).then_some(u64::MAX));
     let lease_ms = lease.map(millis).or((is_person() && pid.is_none()).then_some(0));
     let claim = Claim {

@@ -25,9 +25,11 @@ mod hold;
 mod hook;
 mod import;
 mod inbox;
+mod keep;
 mod list;
 mod lists;
 mod log;
+mod logs;
 mod mcp;
 mod r#move;
 mod pause;
@@ -82,9 +84,11 @@ impl Command {
         !matches!(
             self,
             Self::Lists(_)
+                | Self::Setup(_)
                 | Self::Guide(_)
                 | Self::Schema(_)
                 | Self::Relay(_)
+                | Self::Keep(_)
                 | Self::Serve(_)
                 | Self::Stop(_)
         )
@@ -94,6 +98,7 @@ impl Command {
 // In the order of `--help`.
 commands! {
     Run run,
+    Logs logs,
     Import import,
     WriteBack write_back,
     Export export,
@@ -149,6 +154,7 @@ commands! {
     Mcp mcp,
     Hook hook,
     Relay relay,
+    Keep keep,
     Schema schema,
 
     Serve serve,

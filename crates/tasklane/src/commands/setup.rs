@@ -32,6 +32,9 @@ pub struct Args {
 }
 
 pub fn run(context: &mut Context, Args { host, project, remove, yes, permits }: Args) -> Result {
+    if !remove {
+        context.check_list_is_known()?;
+    }
     let scope = match project {
         true => Scope::Project(project_root(&std::env::current_dir()?).into()),
         false => Scope::User(
@@ -75,18 +78,32 @@ fn launch(context: &Context, scope: &Scope, permits: &Permits) -> Result<Launch>
         std::env::args_os().any(|word| word.to_string_lossy().split('=').next() == Some(flag))
     };
     let remote = context.paths.remote.as_ref().filter(|_| is_flag("--remote"));
+    // A link that an upgrade moves on must be named, and not what it points to today.
+    let is_this = |path: &std::path::PathBuf| {
+        path.canonicalize().is_ok_and(|file| file == context.paths.program)
+    };
+    let as_called =
+        std::env::args_os().next().and_then(|name| which::which(name).ok()).filter(is_this);
     let program = match scope {
         // A host that is started from a desktop has a PATH of its own.
-        Scope::User(_) => context.paths.program.to_str().ok_or_else(|| {
-            Error::invalid("the path of tasklane is not UTF-8", "Install it somewhere else.")
-        })?,
+        Scope::User(_) => {
+            as_called.as_ref().unwrap_or(&context.paths.program).to_str().ok_or_else(|| {
+                Error::invalid("the path of tasklane is not UTF-8", "Install it somewhere else.")
+            })?
+        }
         Scope::Project(_) => "tasklane",
     };
+    let timeout = is_flag("--link-timeout")
+        .then(|| format!("--link-timeout={}ms", context.link_timeout.as_millis()));
     let grants = permits.allow.iter().map(|grant| format!("--allow={grant}"));
     Ok(Launch {
         program: program.into(),
         list: is_flag("--list").then(|| context.list.clone()),
-        options: remote.iter().map(|remote| format!("--remote={}", remote.host)).collect(),
+        options: remote
+            .iter()
+            .map(|remote| format!("--remote={}", remote.host))
+            .chain(timeout)
+            .collect(),
         server_options: grants
             .chain(permits.roles.iter().map(|role| format!("--role={role}")))
             .collect(),

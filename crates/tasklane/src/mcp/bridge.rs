@@ -1,8 +1,8 @@
 //! What Pi's extension needs besides the tools. No model can make these requests.
 //!
-//! `tasklane/call` passes a method of the protocol on, `tasklane/moment` is a hook, and `tasklane/list`
-//! names the list. The daemon's notifications go back as `tasklane/notification`, and so after
-//! `tasklane/watch` does word that the list has `changed`.
+//! `tasklane/call` passes a method of the protocol on, and `tasklane/moment` is a hook. The daemon's
+//! notifications go back as `tasklane/notification`, and so after `tasklane/watch` does word that the
+//! list has `changed`.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -68,7 +68,6 @@ impl Bridge {
                 let visit = Visit { moment, talker: Talker::default() };
                 Ok(Box::new(move || Ok(json!(desk.attend(visit)))))
             }
-            "tasklane/list" => Ok(Box::new(move || Ok(json!(desk.terms.list)))),
             "tasklane/watch" => {
                 watch(&desk.terms, host);
                 Ok(Box::new(|| Ok(json!({}))))

@@ -8,7 +8,7 @@ use tasklane_core::{Error, ErrorKind, Result, Text};
 
 use super::desk::{BODY_CHARS, Desk, Holding, Reply};
 use super::reading::{details, page, page_of};
-use super::{HUMAN, tools};
+use super::tools;
 use crate::hook::Ticket;
 use crate::options::millis;
 use crate::words::model;
@@ -43,9 +43,7 @@ impl Desk {
         }
         self.check_in_scope(None)?;
         let role = given(role);
-        let wanted = named.as_ref().map_or(&role, |task| &task.spec.role);
-        let is_allowed = self.terms.grants.approve || wanted.as_deref() != Some(HUMAN);
-        self.check_grant(is_allowed, "approve", "take a task that is for a person")?;
+        self.check_may_take(named.as_ref().map_or(&role, |task| &task.spec.role).as_ref())?;
 
         let wait_seconds = wait_seconds.unwrap_or(0.0).clamp(0.0, WAIT_SECONDS_MAX);
         let roles = self.terms.roles.iter().cloned().chain(role).filter(|_| named.is_none());
@@ -55,6 +53,8 @@ impl Desk {
             task: named.map(|task| task.spec.id.clone()),
             labels: labels.unwrap_or_default(),
             wait_ms: Some((wait_seconds * 1e3) as u64),
+            // A worker may be started before whoever writes the plan.
+            follow: wait_seconds > 0.0 && self.describe()?.counts.total() == 0,
             lease_ms: Some(millis(self.terms.lease)),
             expected_revision,
             ..Claim::default()
@@ -150,6 +150,9 @@ impl Desk {
 
     fn advice(&self, outcome: Outcome) -> Result<&'static str> {
         Ok(match outcome {
+            Outcome::Finished if self.describe()?.counts.total() == 0 => {
+                "There is no plan yet. write_todo records one."
+            }
             Outcome::Finished | Outcome::Claimed => "The plan is finished: no task is open.",
             Outcome::Stuck => {
                 "The plan is stuck until a person acts. Tell the user; todo_list shows why."

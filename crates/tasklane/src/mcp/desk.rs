@@ -15,6 +15,7 @@ use tasklane_core::protocol::{
 use tasklane_core::{Error, ErrorKind, Result, Text};
 
 use super::assignment::Assignment;
+use super::guard::Grants;
 use super::mail::Letter;
 use super::tools::Request;
 use crate::hook::Talker;
@@ -43,12 +44,6 @@ pub struct Terms {
     pub bridged: bool,
 }
 
-#[derive(Clone, Copy, Default)]
-pub struct Grants {
-    pub approve: bool,
-    pub force: bool,
-}
-
 pub struct Desk {
     pub terms: Terms,
     pub agent: Text,
@@ -65,6 +60,10 @@ pub struct Books {
     /// The host's requests that are under way and not cancelled, each with its claim once that is sent.
     pub requests: HashMap<Text, Option<CallId>>,
     pub last_ticket: u64,
+    /// The tasks that this agent has put on hold, each with its reason.
+    pub parked: Vec<(Text, Option<Text>)>,
+    /// It began the list's plan, so what it adds is part of that.
+    pub has_plan: bool,
 }
 
 #[derive(Clone)]
@@ -188,7 +187,7 @@ impl Desk {
     /// The run is over, and its holder knows.
     pub fn let_go(&self, run: &Text) {
         self.session.let_go(run);
-        self.books.lock().holdings.retain(|holding| holding.run != run);
+        self.books.lock().remove_holding(run);
     }
 
     /// Gives tasks back as a release, which counts as no failure. An assigned one is not ours to give.
@@ -210,31 +209,27 @@ impl Desk {
             .for_each(|call| _ = call.wait());
         holdings.iter().for_each(|holding| self.session.let_go(&holding.run));
     }
-
-    /// Refuses what needs a grant that the user has not given.
-    pub fn check_grant(&self, is_granted: bool, grant: &str, what: &str) -> Result<()> {
-        if is_granted {
-            return Ok(());
-        }
-        let hint =
-            format!("Ask the user, who can do it, or start this server with `--allow {grant}`.");
-        Err(Error::conflict(format!("you are not allowed to {what}"), hint))
-    }
 }
 
 /// The daemon's hints speak of runs and commands. A model has tools.
 pub fn explain(error: &Error) -> String {
     let hint = match error.kind {
-        ErrorKind::RunRequired => "That task is not yours. Call todo_claim for one of your own.",
+        ErrorKind::RunRequired => {
+            "That task is not yours: leave it as it is, and in the plan. todo_claim gives you your own."
+        }
         ErrorKind::StaleRun => "The task is no longer yours: stop working on it.",
         ErrorKind::NotFound if error.message.starts_with("there is no list") => {
             "There is no plan yet. write_todo records one."
         }
         ErrorKind::NotFound => "Check it against todo_list.",
+        _ if ["`force`", "`cascade`"].iter().any(|name| error.hint.contains(name)) => {
+            "Leave that as it is, or ask the user."
+        }
         _ => &error.hint,
     };
     // Where in a batch the fault lay means nothing to one who sent none.
     let words = error.message.split(' ').filter(|word| !word.starts_with("edits["));
     let message = words.collect::<Vec<_>>().join(" ");
+    let hint = hint.replace("`title`", "`subject`").replace("`next_cursor`", "cursor");
     format!("Error: {}.\n{hint}", model::split(&message, BODY_CHARS / 2).0)
 }

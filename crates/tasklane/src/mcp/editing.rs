@@ -8,7 +8,6 @@ use tasklane_core::protocol::{
 };
 use tasklane_core::{Error, ErrorKind, Result, Text};
 
-use super::HUMAN;
 use super::desk::{Desk, Reply};
 use super::reading::details;
 use super::tools::{self, NewStatus};
@@ -18,13 +17,22 @@ impl Desk {
     pub(super) fn update(&self, mut update: tools::Update) -> Result<Reply> {
         let (task, mut transition) = self.target(&update.id, update.reason.take(), update.force)?;
         let status = update.status.filter(|&status| !is_already(&task, status, &transition));
-        if let Some(kept) = &update.depends_on {
-            let is_cut =
-                |id: &&Text| !kept.contains(id) && task.blocked_by.iter().any(|b| b.id == **id);
-            for id in task.spec.depends_on.iter().filter(is_cut) {
-                self.check_may_skip(&self.task(id)?)?;
-            }
+        if transition.reason.is_some() && update.status.is_none() {
+            return Err(Error::invalid(
+                "`reason` goes with a `status`",
+                "Give one, or use `notes`.",
+            ));
         }
+        // The result is that of whoever did complete it.
+        if update.status == Some(NewStatus::Completed) && status.is_none() {
+            let text =
+                format!("It was completed already, so nothing is changed.\n{}", self.row(&task));
+            return Ok(self.reply(text, Some(&task.spec.id), || details(&task)));
+        }
+        if task.state.owner.is_some() && transition.run.is_none() && !transition.force {
+            return Err(self.not_yours(&task));
+        }
+        self.check_may_rewire(&task, &update)?;
         // Evidence is added by a completion, where an edit would replace it.
         let result = (status == Some(NewStatus::Completed))
             .then(|| (update.summary.take(), update.evidence.take().unwrap_or_default()));
@@ -52,7 +60,7 @@ impl Desk {
 
     pub(super) fn delete(&self, delete: tools::Delete) -> Result<Reply> {
         let (task, Transition { run, force, .. }) = self.target(&delete.id, None, delete.force)?;
-        self.check_may_skip(&task)?;
+        self.check_may_skip(&task, None)?;
         let id = task.spec.id.clone();
         let remove = Remove {
             task: Some(id.clone()),
@@ -76,7 +84,7 @@ impl Desk {
         let (task, force) = (self.task(name)?, force.unwrap_or(false));
         let id = task.spec.id.clone();
         self.check_in_scope(Some(&id))?;
-        self.check_grant(!force || self.terms.grants.force, "force", "use force")?;
+        self.check_may_force(force)?;
         // An assigned run is shown even once it has ended, so that nothing is done in its name.
         let assigned = self.terms.assignment.as_ref().map(|assignment| assignment.run.clone());
         let run = self.run_of(&id).or(assigned);
@@ -104,52 +112,39 @@ impl Desk {
                     ..Complete::default()
                 })
             }
-            NewStatus::Completed | NewStatus::InProgress => {
-                let hint = match view.state.owner {
-                    Some(_) => "Leave it to its owner, and call todo_claim for one of your own.",
-                    None => "Claim it first, with todo_claim.",
-                };
-                return Err(Error::conflict(
-                    format!("{task} is not yours: {}", self.row(view)),
-                    hint,
-                ));
-            }
+            NewStatus::Completed | NewStatus::InProgress => return Err(self.not_yours(view)),
             NewStatus::Pending if view.state.owner.is_some() => Edit::Release(Release(transition)),
-            NewStatus::Pending => Edit::Reopen(Reopen(transition)),
+            NewStatus::Pending => {
+                self.check_may_reopen(view).map(|()| Edit::Reopen(Reopen(transition)))?
+            }
             NewStatus::Failed => Edit::Fail(Fail(transition)),
             NewStatus::OnHold => Edit::Hold(Hold(transition)),
             NewStatus::SentBack => Edit::SendBack(SendBack(transition)),
             NewStatus::Abandoned => {
-                self.check_may_skip(view)?;
-                Edit::Abandon(Abandon {
+                let drop = Edit::Abandon(Abandon {
                     task: Some(task),
                     phase: None,
                     run,
                     force,
                     reason,
                     expected_revision,
-                })
+                });
+                self.check_may_drop(&drop).map(|()| drop)?
             }
             NewStatus::Approved | NewStatus::Rejected => {
-                self.check_grant(self.terms.grants.approve, "approve", "approve or reject a task")?;
+                self.check_may_approve("approve or reject a task")?;
                 let approve = status == NewStatus::Approved;
                 Edit::Decide(Decide { task, approve, reason, expected_revision })
             }
         })
     }
 
-    /// To go on without a task that waits for a person is as good as to approve it.
-    fn check_may_skip(&self, task: &TaskView) -> Result<()> {
-        let TaskView { spec, state, .. } = task;
-        let is_for_person =
-            spec.role.as_deref() == Some(HUMAN) || (spec.needs_approval && !state.approved);
-        let is_allowed =
-            self.terms.grants.approve || !is_for_person || state.status.frees_dependents();
-        self.check_grant(
-            is_allowed,
-            "approve",
-            &format!("skip {}, which is a person's to decide", spec.id),
-        )
+    fn not_yours(&self, task: &TaskView) -> Error {
+        let hint = match task.state.owner {
+            Some(_) => "Leave it to its owner, and call todo_claim for one of your own.",
+            None => "It takes a claim: todo_claim.",
+        };
+        Error::conflict(format!("{} is not yours: {}", task.spec.id, self.row(task)), hint)
     }
 
     /// Makes the edits as one. `ending` is our run, if they end it.
@@ -178,8 +173,16 @@ impl Desk {
     ) -> Result<Reply> {
         let task = self.task(&before.spec.id)?;
         let id = &task.spec.id;
+        if task.state.status == Status::OnHold
+            && before.state.status != Status::OnHold
+            && task.state.failures == before.state.failures
+        {
+            self.books.lock().parked.push((id.clone(), task.state.hold_reason.clone()));
+        }
         let text = match is_report && self.terms.assignment.is_some() {
-            true => format!("Your report on {id} is recorded. Do no more work, and end your turn."),
+            true => format!(
+                "Your report on {id} is recorded. See to any message below, and then end your turn."
+            ),
             false => {
                 let is_review =
                     task.spec.reviews.as_ref().is_some_and(|work| edited.ids.contains(work));

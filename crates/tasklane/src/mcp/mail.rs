@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use tasklane_client::on;
-use tasklane_core::model::{Message, MessageKind};
+use tasklane_core::model::Message;
 use tasklane_core::protocol::{AckMessages, Notification, TakeMessages};
 use tasklane_core::{ErrorKind, Text};
 
@@ -55,11 +55,21 @@ impl Books {
     }
 
     fn lose(&mut self, run: &Text) {
-        if let Some(index) = self.holdings.iter().position(|holding| holding.run == run) {
-            let Holding { task, talker, .. } = self.holdings.remove(index);
+        if let Some(Holding { task, talker, .. }) = self.remove_holding(run) {
             self.forward_mail(&task);
             self.letters.push(Letter { task: Some(task), talker, content: Content::Lost });
         }
+    }
+
+    /// What is left to be told of its task is still for the same talker.
+    pub(super) fn remove_holding(&mut self, run: &Text) -> Option<Holding> {
+        let holding = self.holdings.extract_if(.., |holding| holding.run == run).next()?;
+        for letter in
+            self.letters.iter_mut().filter(|letter| letter.task.as_ref() == Some(&holding.task))
+        {
+            letter.talker.clone_from(&holding.talker);
+        }
+        Some(holding)
     }
 }
 
@@ -106,10 +116,17 @@ impl Desk {
 
     /// Subagents share a desk, so a task's messages go only with a reply that is surely its holder's.
     pub(super) fn mail_with_reply(&self, about: Option<&Text>) -> String {
-        let held: Vec<Text> = self.books.lock().holdings.iter().map(|h| h.task.clone()).collect();
+        let held = self.books.lock().holdings.clone();
+        let is_a_subagents = |holding: &Holding| {
+            holding.talker.as_ref().is_some_and(|talker| talker.subagent.is_some())
+        };
         let mail = self.deliver(|letter| {
-            let is_for_reader = |task| about == Some(task) || held.iter().all(|only| only == task);
-            letter.task.as_ref().is_none_or(is_for_reader)
+            let Some(task) = letter.task.as_ref().filter(|&task| about != Some(task)) else {
+                return true;
+            };
+            // The rest of what was said of a task that is finished has nobody else to go to.
+            let is_over = !letter.is_of_loss() && held.iter().all(|holding| holding.task != task);
+            is_over || held.iter().all(|only| only.task == task && !is_a_subagents(only))
         });
         if mail.is_empty() { mail } else { format!("\n\n{mail}") }
     }
@@ -150,7 +167,7 @@ impl Desk {
         let Ok(acknowledged) = self.change(&AckMessages { ids: ids.clone() }) else { return };
         self.books.lock().letters.retain_mut(|letter| match &letter.content {
             Content::Queued(message) if acknowledged.message_ids.contains(&message.id) => {
-                letter.content = Content::Words(quote(message));
+                letter.content = Content::Words(model::message(message));
                 true
             }
             Content::Queued(message) => !ids.contains(&message.id),
@@ -160,7 +177,7 @@ impl Desk {
 
     fn wording(&self, letter: &Letter) -> String {
         match &letter.content {
-            Content::Queued(message) => quote(message),
+            Content::Queued(message) => model::message(message),
             Content::Words(words) => words.clone(),
             Content::Lost => {
                 let id = letter.task.clone().unwrap_or_default();
@@ -175,14 +192,4 @@ impl Desk {
             }
         }
     }
-}
-
-fn quote(message: &Message) -> String {
-    let kind = match message.kind {
-        MessageKind::Steer => "Steering",
-        MessageKind::FollowUp => "Follow-up",
-    };
-    let about = message.task.as_ref().map(|task| format!(" for {task}")).unwrap_or_default();
-    let by = message.by.as_ref().map(|by| format!(" from {by}")).unwrap_or_default();
-    model::field(&format!("{kind}{about}{by}"), &message.text)
 }

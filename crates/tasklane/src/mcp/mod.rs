@@ -5,6 +5,7 @@ mod bridge;
 mod claiming;
 mod desk;
 mod editing;
+mod guard;
 mod mail;
 mod moments;
 mod planning;
@@ -13,8 +14,6 @@ mod server;
 mod tools;
 
 pub use assignment::Assignment;
-pub use desk::{Grants, Terms};
+pub use desk::Terms;
+pub use guard::Grants;
 pub use server::{describe, serve};
-
-/// The role of tasks that are a person's to do.
-const HUMAN: &str = "human";

@@ -76,10 +76,13 @@ impl Desk {
             self.books.lock().receive(taken.into_iter().flat_map(|taken| taken.messages));
         }
         let own = self.tasks_of(talker);
+        let held: Vec<Text> =
+            self.books.lock().holdings.iter().map(|holding| holding.task.clone()).collect();
         self.deliver(|letter: &Letter| match &letter.task {
             // To be told to stop is no reason for another turn.
             Some(_) if letter.is_of_loss() => !turn_ended && self.is_theirs(&letter.talker, talker),
-            Some(task) => own.contains(task) || letter.talker.as_ref() == Some(talker),
+            Some(task) if held.contains(task) => own.contains(task),
+            Some(_) => letter.talker.as_ref().map_or(is_agent, |known| known == talker),
             None => is_agent,
         })
     }

@@ -1,11 +1,13 @@
 //! `write_todo` and `todo_create`.
 
+use std::collections::HashMap;
+
 use itertools::Itertools;
-use serde_json::json;
+use serde_json::{Map, Value, json};
 use tasklane_core::model::{Phase, Spec, Status};
 use tasklane_core::protocol::{
-    Add, Batch, Clear, Configure, Description, Edit, Edited, Find, NewTask, Release, Remove,
-    Replace, TaskView, Transition,
+    Add, Batch, Clear, Configure, Description, Edit, Edited, Find, NewTask, Release, Reopen,
+    Replace, TaskView, Transition, Update,
 };
 use tasklane_core::{Error, Result, Text, limits};
 
@@ -15,23 +17,35 @@ use super::tools::{self, Item};
 use crate::options::patch;
 use crate::words;
 
+/// What must be done before a new plan can take the place of the old.
+#[derive(Default)]
+struct Way {
+    edits: Vec<Edit>,
+    /// Our runs that end.
+    released: Vec<Text>,
+    /// The open tasks that go.
+    dropped: Vec<Text>,
+}
+
 impl Desk {
     pub(super) fn write_plan(&self, write: tools::Write) -> Result<Reply> {
         self.check_in_scope(None)?;
-        let (tasks, list) = (self.new_tasks(write.items)?, self.describe()?);
+        let list = self.describe()?;
         let own = if list.counts.open() > 0 { self.own_tasks()? } else { Vec::new() };
         let others_open = list.counts.open() - own.iter().filter(|task| is_open(task)).count();
         if others_open > 0 && !own.iter().any(is_open) {
             return Err(Error::conflict(
                 format!(
-                    "the list has {} that you did not write",
+                    "the list has {} from outside any plan of yours",
                     words::count(others_open, "open task")
                 ),
-                "Look at them with todo_list, and add your own with todo_create.",
+                "Look at them with todo_list, and add your own with todo_create. If they are left over, \
+                 ask the user to run `tasklane clear`.",
             ));
         }
-        let (mut edits, released) = self.make_way(&own, &tasks);
-        // Whether the plan is finished, or all ours, was decided by a reading that must still hold.
+        let mut tasks = new_tasks(write.items, Some(self.source()))?;
+        let Way { mut edits, released, dropped } = self.make_way(&own, &mut tasks)?;
+        // Whether the plan is finished was decided by a reading that must still hold.
         let expected_revision = own.is_empty().then_some(list.revision);
         if own.is_empty() && list.revision > 0 {
             edits.push(Edit::Clear(Clear::default()));
@@ -46,56 +60,77 @@ impl Desk {
         edits.push(Edit::Replace(Replace { tasks, goal, phases, source, ..Replace::default() }));
         self.change(&Batch { edits, expected_revision, dry_run: false })?;
         released.iter().for_each(|run| self.let_go(run));
-        self.describe_plan("Recorded the plan.".into())
+        self.books.lock().has_plan = true;
+        self.describe_plan(format!(
+            "Recorded the plan.{}",
+            words::did("\nRemoved, as it leaves them out:", &dropped, "")
+        ))
     }
 
-    /// An id that the new plan gives to other work must not bring its status along, and a task that
-    /// we hold cannot go while we do. Also returns the runs that end.
-    fn make_way(&self, own: &[TaskView], tasks: &[NewTask]) -> (Vec<Edit>, Vec<Text>) {
-        let by_id = tasks.iter().into_group_map_by(|task| task.spec.id.trim());
-        let unnamed: Vec<&str> =
-            by_id.get("").into_iter().flatten().map(|t| t.spec.title.trim()).collect();
-        let (mut edits, mut released) = (Vec::new(), Vec::new());
-        for TaskView { spec, .. } in own {
-            let successor = by_id.get(&*spec.id).map(|same| same[0].spec.title.trim());
-            if successor.map_or(unnamed.contains(&&*spec.title), |title| title == spec.title) {
+    /// Pairs the tasks of the old plan with the new one's, by id or else by title.
+    fn make_way(&self, own: &[TaskView], tasks: &mut [NewTask]) -> Result<Way> {
+        let mut way = Way::default();
+        let (mut by_id, mut by_title) = (HashMap::new(), HashMap::new());
+        for task in tasks {
+            match task.spec.id.trim() {
+                "" => by_title.insert(Text::from(task.spec.title.trim()), task),
+                id => by_id.insert(Text::from(id), task),
+            };
+        }
+        for old in own {
+            let mut successor =
+                by_id.remove(&old.spec.id).or_else(|| by_title.remove(&old.spec.title));
+            if let Some(same) =
+                successor.as_mut().filter(|new| new.spec.title.trim() == old.spec.title)
+            {
+                same.spec.id = old.spec.id.clone();
+                *same.spec = filled_in(&same.spec, &old.spec);
                 continue;
             }
-            let (task, run) = (spec.id.clone(), self.run_of(&spec.id));
-            released.extend(run.clone());
-            if successor.is_some() {
-                edits.push(Edit::Remove(Remove {
-                    task: Some(task),
-                    run,
-                    detach: true,
-                    ..Remove::default()
-                }));
-            } else if run.is_some() {
-                edits.push(Edit::Release(Release(Transition {
-                    task,
-                    run,
-                    ..Transition::default()
-                })));
+            if old.state.status != Status::Rejected {
+                self.check_may_skip(old, successor.as_ref().map(|new| &*new.spec))?;
             }
+            // Other work under the same id keeps the ties that others have to it, and nothing else.
+            let (task, run) = (old.spec.id.clone(), self.run_of(&old.spec.id));
+            let afresh =
+                Transition { task: task.clone(), run: run.clone(), ..Transition::default() };
+            if successor.is_some() && old.state.status != Status::OnHold {
+                let patch = Map::from_iter(
+                    ["summary", "evidence", "notes"].map(|field| (field.into(), Value::Null)),
+                );
+                way.edits.extend([
+                    Edit::Reopen(Reopen(afresh)),
+                    Edit::Update(Update { task, patch, ..Update::default() }),
+                ]);
+            } else if successor.is_none() {
+                way.edits.extend(run.is_some().then_some(Edit::Release(Release(afresh))));
+                way.dropped.extend(is_open(old).then_some(task));
+            }
+            way.released.extend(run);
         }
-        (edits, released)
+        Ok(way)
     }
 
     pub(super) fn create(&self, create: tools::Create) -> Result<Reply> {
-        let mut edits = vec![Edit::Add(Add { tasks: self.new_tasks(create.items)? })];
-        if let Some(goal) = create.global_direction
-            && self.describe()?.settings.goal.is_none()
-        {
+        let list = self.describe()?;
+        // What it adds to another's plan is not a plan of its own, which its next would replace.
+        let is_own = self.books.lock().has_plan || list.counts.open() == 0;
+        let mut edits =
+            vec![Edit::Add(Add { tasks: new_tasks(create.items, is_own.then(|| self.source()))? })];
+        if let Some(goal) = create.global_direction.filter(|_| list.settings.goal.is_none()) {
             let patch = patch(json!({ "goal": goal }));
             edits.push(Edit::Configure(Configure { patch, expected_revision: None }));
         }
         let Edited { ids, .. } = self.change(&Batch { edits, ..Batch::default() })?;
+        self.books.lock().has_plan |= is_own;
         self.describe_plan(format!("Added {}.", words::some(&ids)))
     }
 
-    /// What this agent's tasks have as their `source`.
+    /// What the tasks of this agent's plan have as their `source`. Pi names its agent for a session,
+    /// which may be resumed. Any other name that is given may be shared.
     fn source(&self) -> Text {
-        format!("{}{}", words::model::AGENT_SOURCE, self.agent).into()
+        let author = if self.terms.bridged { &self.agent } else { &self.terms.tag };
+        format!("{}{author}", words::model::AGENT_SOURCE).into()
     }
 
     fn own_tasks(&self) -> Result<Vec<TaskView>> {
@@ -110,39 +145,15 @@ impl Desk {
         }
     }
 
-    fn new_tasks(&self, items: Vec<Item>) -> Result<Vec<NewTask>> {
-        if items.is_empty() {
-            return Err(Error::invalid("`items` is empty", "Give at least one task."));
-        }
-        let new_task = |item: Item| {
-            let spec = Spec {
-                id: item.id.unwrap_or_default(),
-                title: item.subject,
-                description: item.description,
-                active_form: item.active_form,
-                acceptance_criteria: item.acceptance_criteria.unwrap_or_default(),
-                steps: item.steps.unwrap_or_default(),
-                paths: item.paths.unwrap_or_default(),
-                phase: item.phase,
-                parent: item.parent,
-                priority: item.priority.unwrap_or(0),
-                labels: item.labels.unwrap_or_default(),
-                role: item.role,
-                needs_approval: item.needs_approval.unwrap_or(false),
-                source: Some(self.source()),
-                ..Spec::default()
-            };
-            let depends_on = Some(item.depends_on.unwrap_or_default());
-            NewTask { spec: spec.into(), depends_on, ..NewTask::default() }
-        };
-        Ok(items.into_iter().map(new_task).collect())
-    }
-
     fn describe_plan(&self, done: String) -> Result<Reply> {
         let list = self.describe()?;
         let ready =
-            self.read(&Find { ready: Some(true), limit: Some(11), ..Find::default() })?.tasks;
-        let ready: Vec<Text> = ready.iter().take(10).map(|task| task.spec.id.clone()).collect();
+            self.read(&Find { ready: Some(true), limit: Some(10), ..Find::default() })?.tasks;
+        let ready: Vec<Text> = ready
+            .iter()
+            .filter(|task| task.spec.role.is_none())
+            .map(|task| task.spec.id.clone())
+            .collect();
         let unapproved = (list.counts.of(Status::AwaitingApproval) > 0)
             .then_some("Ask the user to run `tasklane approve ID` for those that await approval.");
         let lines = [done, heading(&list), words::did("Ready:", &ready, "")];
@@ -151,9 +162,45 @@ impl Desk {
         Ok(self.reply(lines.join("\n"), None, || self.plan_details(&list)))
     }
 
-    pub(super) fn plan_details(&self, list: &Description) -> serde_json::Value {
+    pub(super) fn plan_details(&self, list: &Description) -> Value {
         json!({ "list_id": self.terms.list, "revision": list.revision, "task_count": list.counts.total() })
     }
+}
+
+fn new_tasks(items: Vec<Item>, source: Option<Text>) -> Result<Vec<NewTask>> {
+    if items.is_empty() {
+        return Err(Error::invalid("`items` is empty", "Give at least one task."));
+    }
+    let new_task = |item: Item| {
+        let spec = Spec {
+            id: item.id.unwrap_or_default(),
+            title: item.subject,
+            description: item.description,
+            active_form: item.active_form,
+            acceptance_criteria: item.acceptance_criteria.unwrap_or_default(),
+            steps: item.steps.unwrap_or_default(),
+            paths: item.paths.unwrap_or_default(),
+            phase: item.phase,
+            parent: item.parent,
+            priority: item.priority.unwrap_or(0),
+            labels: item.labels.unwrap_or_default(),
+            role: item.role,
+            needs_approval: item.needs_approval.unwrap_or(false),
+            source: source.clone(),
+            ..Spec::default()
+        };
+        NewTask { spec: spec.into(), depends_on: item.depends_on, ..NewTask::default() }
+    };
+    Ok(items.into_iter().map(new_task).collect())
+}
+
+/// What a plan leaves unsaid of a task stays, as a person may have set it.
+fn filled_in(new: &Spec, old: &Spec) -> Spec {
+    // A record omits its defaults.
+    let [mut fields, said] =
+        [old, new].map(|spec| json!(spec).as_object().cloned().unwrap_or_default());
+    fields.extend(said);
+    serde_json::from_value(Value::Object(fields)).expect("each field is a spec's")
 }
 
 fn is_open(task: &TaskView) -> bool {

@@ -35,12 +35,15 @@ struct Shared {
     /// Opened at its first use, by when the host has said what it is called.
     desk: OnceLock<(Arc<Desk>, Option<Door>)>,
     bridge: Option<Bridge>,
+    /// Calls take effect in the order in which they came.
+    turn: tokio::sync::Mutex<()>,
 }
 
 /// What a host would learn by asking, for one that must know before it starts a server.
 pub fn describe(terms: &Terms) -> serde_json::Value {
     serde_json::json!({
         "instructions": instructions(terms),
+        "list": terms.list,
         "assigned": terms.assignment.is_some(),
         "tools": tools::definitions(terms.grants),
     })
@@ -53,7 +56,8 @@ fn instructions(terms: &Terms) -> String {
 /// Returns when the host has closed the input, or has sent a signal.
 pub fn serve(terms: Terms) -> io::Result<Result<()>> {
     let bridge = terms.bridged.then(|| Bridge::new(&terms));
-    let server = Server(Shared { terms, desk: OnceLock::new(), bridge }.into());
+    let server =
+        Server(Shared { terms, desk: OnceLock::new(), bridge, turn: Default::default() }.into());
     if server.0.terms.assignment.is_some() {
         // Its hooks must find it even if the model never calls a tool.
         server.desk(None);
@@ -95,7 +99,7 @@ impl Server {
     }
 
     fn desk(&self, host: Option<&RequestContext<RoleServer>>) -> Arc<Desk> {
-        let Shared { terms, desk, bridge } = &*self.0;
+        let Shared { terms, desk, bridge, .. } = &*self.0;
         let open = || {
             let name = host.and_then(RequestContext::client_info).map(|client| client.name);
             let listener =
@@ -146,6 +150,7 @@ impl ServerHandler for Server {
                 if context.ct.is_cancelled() {
                     desk.cancel(&id);
                 }
+                let _turn = Some(self.0.turn.lock().await).filter(|_| !request.may_wait());
                 spawn_blocking(move || desk.answer(&id, request)).await.map_err(crashed)?
             }
             Err(error) => Err(explain(&error)),

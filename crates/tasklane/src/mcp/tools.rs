@@ -10,7 +10,7 @@ use serde::{Deserialize, Deserializer};
 use serde_json::{Value, json};
 use tasklane_core::{Error, Result, Text, excerpt, protocol};
 
-use super::desk::Grants;
+use super::Grants;
 
 pub const INSTRUCTIONS: &str = "\
 These tools keep a task list that you share with other agents and with the user.
@@ -27,7 +27,8 @@ macro_rules! tools {
         }
 
         impl Request {
-            pub fn parse(name: &str, arguments: JsonObject) -> Result<Self> {
+            pub fn parse(name: &str, mut arguments: JsonObject) -> Result<Self> {
+                drop_idle_nulls(&mut arguments);
                 let parsed = match name {
                     $($name => protocol::parse(Value::Object(arguments)).map(Self::$tool),)*
                     _ => {
@@ -187,6 +188,19 @@ arguments! {
     }
 }
 
+/// In pi-todo `null` clears three fields. But a model that passes it for any other, or beside a status,
+/// means only that it has nothing to say.
+fn drop_idle_nulls(arguments: &mut JsonObject) {
+    let is_clearable =
+        |name: &str| ["description", "active_form", "acceptance_criteria"].contains(&name);
+    if arguments
+        .iter()
+        .any(|(name, value)| name == "status" || (value.is_null() && !is_clearable(name)))
+    {
+        arguments.retain(|_, value| !value.is_null());
+    }
+}
+
 /// Tells `null`, which clears a field, from its absence.
 fn clearable<'de, D: Deserializer<'de>, T: Deserialize<'de>>(
     json: D,
@@ -195,6 +209,10 @@ fn clearable<'de, D: Deserializer<'de>, T: Deserialize<'de>>(
 }
 
 impl Request {
+    pub fn may_wait(&self) -> bool {
+        matches!(self, Self::Claim(claim) if claim.wait_seconds > Some(0.0))
+    }
+
     /// The task that the call is about.
     pub fn task(&self) -> Option<&Text> {
         match self {

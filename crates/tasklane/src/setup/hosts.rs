@@ -5,26 +5,12 @@ use std::path::{Path, PathBuf};
 use serde_json::{Value, json};
 use tasklane_core::Text;
 
-use super::json::{Entry, Item};
+use super::json::{Entry, Item, VERSION};
 use super::{Content, Need};
 use crate::hook::Dialect;
 use crate::options::variable;
 use crate::words::quoted;
 
-/// Codex gives a server only the variables that are named.
-const PASSED_ON: [&str; 11] = [
-    "TASKLANE_HOME",
-    "TASKLANE_SOCKET",
-    "TASKLANE_LIST",
-    "TASKLANE_TASK",
-    "TASKLANE_RUN",
-    "TASKLANE_AGENT",
-    "TASKLANE_REMOTE",
-    "TASKLANE_SSH",
-    "TASKLANE_LINK_TIMEOUT",
-    "PI_AGENT_CONTEXT",
-    "SSH_AUTH_SOCK",
-];
 const HOOK_SECONDS: u32 = 10;
 /// The most that Codex allows a hook at the end of a session.
 const LAST_HOOK_SECONDS: u32 = 3;
@@ -56,6 +42,7 @@ pub enum Scope {
 }
 
 /// How a host is to run tasklane.
+#[derive(Default)]
 pub struct Launch {
     pub program: String,
     pub list: Option<Text>,
@@ -89,7 +76,7 @@ impl Host {
             }
             Self::Codex => {
                 let keys = json!({
-                    "command": command, "args": args, "env_vars": PASSED_ON, "default_tools_approval_mode": "approve",
+                    "command": command, "args": args, "env_vars": tasklane_client::VARIABLES, "default_tools_approval_mode": "approve",
                 });
                 let config =
                     Need { path: directory.join("config.toml"), content: Content::Toml(keys) };
@@ -110,7 +97,7 @@ impl Host {
                     "mcpServers",
                     json!({ "type": "stdio", "command": command, "args": args }),
                 );
-                let version = Entry { at: vec!["version"], item: Item::Version(1) };
+                let version = Entry { at: vec![VERSION], item: Item::Version(1) };
                 let hooks =
                     [version].into_iter().chain(launch.hooks(self, Dialect::Cursor)).collect();
                 vec![
@@ -122,9 +109,13 @@ impl Host {
                 args.insert(0, command.clone());
                 let directory =
                     if is_user { &directory } else { directory.parent().unwrap_or(&directory) };
-                let commented = Some(directory.join("opencode.jsonc")).filter(|path| path.exists());
+                let plain = directory.join("opencode.json");
+                let has_ours =
+                    std::fs::read_to_string(&plain).is_ok_and(|text| text.contains("\"tasklane\""));
+                let commented = Some(directory.join("opencode.jsonc"))
+                    .filter(|path| path.exists() && !has_ours);
                 let server = server("mcp", json!({ "type": "local", "command": args }));
-                vec![json(commented.unwrap_or(directory.join("opencode.json")), vec![server])]
+                vec![json(commented.unwrap_or(plain), vec![server])]
             }
             Self::Pi => launch.pi_extension(&directory.join("extensions/tasklane")),
         }

@@ -8,6 +8,8 @@ use serde_json::Value;
 
 use super::Vacancies;
 
+pub const VERSION: &str = "version";
+
 pub struct Entry {
     /// The keys that lead to it.
     pub at: Vec<&'static str>,
@@ -32,6 +34,7 @@ pub fn add(text: &str, entries: &[Entry], vacancies: &mut Vacancies) -> Result<S
     let mut note =
         |is_vacant: bool, place: &[&str]| vacancies.extend(is_vacant.then(|| place.join(".")));
     note(is_there && top.properties().is_empty(), &[]);
+    note(top.get(VERSION).is_some() && top.properties().len() == 1, &[VERSION]);
     for Entry { at, item } in entries {
         let wrong = |depth: usize, kind| format!("`{}` is not {kind}", at[..=depth].join("."));
         let (last, mut object) = (at.len() - 1, top.clone());
@@ -55,7 +58,7 @@ pub fn add(text: &str, entries: &[Entry], vacancies: &mut Vacancies) -> Result<S
                     .flatten()
                     .for_each(|(name, value)| set(&server, name, value));
             }
-            Item::Hook { element, command } => match our_hooks(&array()?).first() {
+            Item::Hook { element, command } => match our_hooks(&array()?, command).first() {
                 Some(hook) => set(hook, "command", &command.as_str().into()),
                 None => drop(array()?.append(input(element))),
             },
@@ -80,9 +83,9 @@ pub fn remove(
     let root = parse(text)?;
     let Some(top) = root.object_value() else { return Ok(Some(text.into())) };
     entries.iter().for_each(|entry| _ = remove_from(&top, entry, 0, vacancies));
-    let is_version = |name: &str| {
-        entries.iter().any(|entry| matches!(entry.item, Item::Version(_)) && entry.at == [name])
-    };
+    let has_version = entries.iter().any(|entry| matches!(entry.item, Item::Version(_)));
+    let is_version =
+        |name: &str| name == VERSION && has_version && !vacancies.iter().any(|place| place == name);
     let is_bare = top
         .properties()
         .iter()
@@ -107,8 +110,8 @@ fn remove_from(object: &CstObject, entry: &Entry, depth: usize, vacancies: &Vaca
         (Item::Word(word), _, Some(array)) => {
             our_words(&array, word).into_iter().map(CstNode::remove).count() > 0
         }
-        (Item::Hook { .. }, _, Some(array)) => {
-            our_hooks(&array).into_iter().map(remove_hook).count() > 0
+        (Item::Hook { command, .. }, _, Some(array)) => {
+            our_hooks(&array, command).into_iter().map(remove_hook).count() > 0
         }
         _ => false,
     };
@@ -141,26 +144,31 @@ fn remove_hook(hook: CstObject) {
     }
 }
 
-fn our_hooks(array: &CstArray) -> Vec<CstObject> {
+fn our_hooks(array: &CstArray, command: &str) -> Vec<CstObject> {
     let objects =
         |array: &CstArray| array.elements().into_iter().filter_map(|node| node.as_object());
     let with_members = |group: CstObject| match group.array_value("hooks") {
         Some(members) => objects(&members).collect(),
         None => vec![group],
     };
-    objects(array).flat_map(with_members).filter(is_our_hook).collect()
+    let is_ours = |hook: &CstObject| {
+        let found = hook.get("command").and_then(|found| found.to_serde_value());
+        found
+            .as_ref()
+            .and_then(Value::as_str)
+            .is_some_and(|found| found == command || is_our_command(found))
+    };
+    objects(array).flat_map(with_members).filter(is_ours).collect()
 }
 
-/// Wherever the binary was when it was set up.
-fn is_our_hook(hook: &CstObject) -> bool {
-    let command = hook.get("command").and_then(|command| command.to_serde_value());
-    let words = command.as_ref().and_then(Value::as_str).and_then(shlex::split).unwrap_or_default();
-    let is_tasklane = |program| {
-        Path::new(program)
-            .file_name()
-            .is_some_and(|name| name.to_string_lossy().starts_with("tasklane"))
-    };
-    matches!(&words[..], [program, command, ..] if is_tasklane(program) && command == "hook")
+/// Wherever the binary was when it was set up. A command with more in it is the user's own.
+fn is_our_command(command: &str) -> bool {
+    let words = shlex::split(command).unwrap_or_default();
+    let [program, verb, _host, options @ ..] = &words[..] else { return false };
+    let name = Path::new(program).file_name().unwrap_or_default().to_string_lossy();
+    name.starts_with("tasklane")
+        && verb == "hook"
+        && options.iter().all(|word| word.starts_with("--"))
 }
 
 fn our_words(array: &CstArray, word: &str) -> Vec<CstNode> {

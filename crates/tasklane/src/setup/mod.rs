@@ -63,7 +63,12 @@ impl Need {
                     vacancies.push(BLANK.into());
                 }
                 let edited = self.edit(&plain, remove, &mut vacancies).map_err(refuse)?;
-                let blank = vacancies.iter().any(|place| place == BLANK).then(String::new);
+                // A link is the user's, and so is the file behind it.
+                let is_json = matches!(self.content, Content::Json(_));
+                let emptied =
+                    self.path.is_symlink().then(|| if is_json { "{}\n" } else { "" }.into());
+                let blank =
+                    vacancies.iter().any(|place| place == BLANK).then(String::new).or(emptied);
                 edited
                     .or(blank)
                     .map(|edited| if edited == plain { text.clone() } else { style.apply(&edited) })
@@ -133,7 +138,9 @@ fn remembered(paths: &Paths) -> BTreeMap<PathBuf, Vacancies> {
 
 /// All at once, as the host may be reading. A link stays a link, and the file keeps its mode.
 fn replace(path: &Path, text: &str) -> io::Result<()> {
-    let path = path.canonicalize().unwrap_or_else(|_| path.into());
+    let target =
+        path.read_link().map_or(path.into(), |target| path.with_file_name("").join(target));
+    let path = path.canonicalize().unwrap_or(target);
     let directory = path.parent().unwrap_or(Path::new("."));
     std::fs::create_dir_all(directory)?;
     let mut file = tempfile::NamedTempFile::new_in(directory)?;

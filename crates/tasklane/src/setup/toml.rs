@@ -52,7 +52,6 @@ fn table<'a>(parent: &'a mut dyn TableLike, key: &str) -> Result<&'a mut dyn Tab
 
 fn parse(text: &str) -> Result<DocumentMut, String> {
     text.parse().map_err(|error: toml_edit::TomlError| {
-        let before = error.span().and_then(|span| text.get(..span.start)).unwrap_or_default();
-        format!("{} on line {}", error.message(), before.matches('\n').count() + 1)
+        crate::config::locate(text, error.span(), error.message())
     })
 }

@@ -3,6 +3,7 @@
 //! Styles are always written; `anstream` takes them out again when the output is not a terminal.
 
 mod advice;
+mod brief;
 mod event;
 pub mod model;
 mod report;
@@ -16,6 +17,7 @@ use itertools::Itertools;
 use tasklane_core::{Text, Time};
 
 pub use advice::{advice, cause, tally};
+pub use brief::brief;
 pub use event::{event, message};
 pub use report::Report;
 pub use table::{Table, fit};
@@ -44,6 +46,15 @@ pub fn line(text: &str) -> String {
 /// Text of several lines, of which all but the first are indented.
 pub fn block(text: &str, indent: usize) -> String {
     text.lines().map(line).join(&format!("\n{:indent$}", ""))
+}
+
+/// What a program printed, less its escape sequences and other controls.
+pub fn output(bytes: &[u8]) -> String {
+    let text = anstream::adapter::strip_str(&String::from_utf8_lossy(bytes)).to_string();
+    text.replace("\r\n", "\n")
+        .split(['\n', '\r'])
+        .map(|row| row.split('\t').map(line).join("\t"))
+        .join("\n")
 }
 
 /// As one word of a shell command.

@@ -1,7 +1,7 @@
 //! Output for a model: no styles and no padding, as each costs tokens.
 
 use itertools::Itertools;
-use tasklane_core::model::{PastAttempt, Status};
+use tasklane_core::model::{Message, MessageKind, PastAttempt, Status};
 use tasklane_core::protocol::{Dependency, TaskView};
 use tasklane_core::{Text, excerpt};
 
@@ -54,6 +54,16 @@ pub fn results(dependencies: &[Dependency]) -> String {
         .iter()
         .filter_map(|done| Some(field(&format!("Result of {}", done.id), done.summary.as_ref()?)));
     results.format("\n").to_string()
+}
+
+pub fn message(message: &Message) -> String {
+    let kind = match message.kind {
+        MessageKind::Steer => "Steering",
+        MessageKind::FollowUp => "Follow-up",
+    };
+    let about = message.task.as_ref().map(|task| format!(" for {task}")).unwrap_or_default();
+    let by = message.by.as_ref().map(|by| format!(" from {by}")).unwrap_or_default();
+    field(&format!("{kind}{about}{by}"), &message.text)
 }
 
 /// Indented, so that no line of a user's text can pose as one of ours.
