@@ -144,3 +144,38 @@ fn each_row_of_the_migration_tables_prints_what_it_says() {
     }
     assert!(checked > 90, "{checked}");
 }
+
+#[test]
+fn the_walk_through_ends_with_a_merged_branch() {
+    let home = Home::serving();
+    let agent = r#"#!/bin/sh
+        echo Thinking
+        grep -q 'Yes, in English' || [ $TASKLANE_TASK != T3 ] || exec tasklane hold -m 'In English?'
+        echo : > ${TASKLANE_TITLE##* }; tasklane done"#;
+    home.write("bin/claude", agent);
+    let start = "chmod +x bin/claude; PATH=$PWD/bin:$PATH; unset TASKLANE_LIST; git init -q project; cd project
+        git -c user.name=Test -c user.email=test@example.com commit -q --allow-empty -m Start\n";
+    let steps: String = blocks(include_str!("../docs/unattended.md"), "sh").collect();
+    let out = home.shell(&format!("{start}{steps}git ls-files")).ok();
+    assert!(
+        out.contains("$ tasklane steer T3 'YOUR ANSWER'\n")
+            && out.ends_with("README.md\ngreet.sh\npart.sh\n"),
+        "{out}"
+    );
+}
+
+#[test]
+fn the_runners_example_configuration_is_accepted() {
+    let home = Home::serving();
+    home.write(
+        "state/config.toml",
+        blocks(include_str!("../docs/runner.md"), "toml").collect::<String>(),
+    );
+    home.shell("tasklane add Work --tool Read --review reviewer").ok();
+    let shown = home.ok("run --dry-run --agent mine");
+    assert!(
+        shown.contains("my-agent --prompt-file BRIEF --read-only")
+            && shown.contains("'Bash(cargo fmt *)' --model opus"),
+        "{shown}"
+    );
+}
