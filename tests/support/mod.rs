@@ -97,6 +97,7 @@ impl Home {
             .env("PATH", path)
             .env("USER", "ada")
             .env("TZ", "UTC")
+            .env("TASKLANE_ETC", self.path("etc"))
             .env("TASKLANE_LIST", LIST);
         command.env("HOME", self.path("")).env("TASKLANE_HOME", self.path("state"));
         command.current_dir(self.path("")).stdin(Stdio::null());

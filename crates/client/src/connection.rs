@@ -44,6 +44,11 @@ impl Connection {
         }
     }
 
+    /// Whether a daemon is listening. It starts none.
+    pub fn is_there(&self) -> Result<bool> {
+        Ok(launch::connect(&self.paths, Start::No)?.is_some())
+    }
+
     /// Lets go of the daemon. The next request connects afresh, and starts one if need be.
     pub fn close(&mut self) {
         (self.stream, self.was_stopped) = (None, false);

@@ -2,24 +2,26 @@
 
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Write};
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::os::unix::net::UnixStream;
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
-use rustix::event::{PollFd, PollFlags, poll};
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::Errno;
 use rustix::net::sockopt::socket_peercred;
-use rustix::process::{PidfdFlags, pidfd_open};
+use rustix::process::{Pid, PidfdFlags, pidfd_open};
 use tasklane_core::protocol::{Envelope, Stop, WireError};
 use tasklane_core::{Error, ErrorKind, Result};
 
-use crate::{Paths, SocketAddress, unavailable, wire};
+use crate::wire::{self, Incoming};
+use crate::{Paths, SocketAddress, handover, unavailable};
 
 /// How long another daemon may hold the lock without answering, as it does while it repairs.
 const PATIENCE: Duration = Duration::from_secs(30);
 const PAUSE_MAX: Duration = Duration::from_millis(250);
 const REMOTE_PAUSE_MAX: Duration = Duration::from_secs(5);
-const LOG_BYTES_MAX: u64 = 1 << 20;
+const MANAGER_PATIENCE: Duration = Duration::from_secs(2);
 
 /// What a client that could be in one is told to do.
 const SANDBOX_HINT: &str = "If this is an agent's sandbox, use the MCP tools, whose server runs outside it \
@@ -45,7 +47,7 @@ fn connect_locally(paths: &Paths) -> Result<Option<UnixStream>> {
 
     let socket = paths.socket.display();
     match UnixStream::connect(&SocketAddress::of(&paths.socket).path) {
-        Ok(stream) if is_ours(&stream) => Ok(Some(stream)),
+        Ok(stream) if is_trusted(&stream, paths) => Ok(Some(stream)),
         Ok(_) => Err(unavailable(
             format!("{socket} is served by another user"),
             "Remove it, or set TASKLANE_SOCKET to a place that only you can write.",
@@ -57,7 +59,10 @@ fn connect_locally(paths: &Paths) -> Result<Option<UnixStream>> {
         )),
         Err(error) if error.kind() == PermissionDenied => Err(unavailable(
             format!("cannot connect to {socket}: {error}"),
-            format!("Check who owns it. {SANDBOX_HINT}"),
+            match paths.is_shared {
+                true => "Ask to be added to its group, and log in again. `tasklane config` names the group.".into(),
+                false => format!("Check who owns it. {SANDBOX_HINT}"),
+            },
         )),
         Err(_) if !paths.socket.parent().is_some_and(|directory| directory.exists()) => Ok(None),
         Err(error) => {
@@ -66,37 +71,67 @@ fn connect_locally(paths: &Paths) -> Result<Option<UnixStream>> {
     }
 }
 
-fn is_ours(stream: &UnixStream) -> bool {
-    let me = rustix::process::geteuid();
-    let peer = socket_peercred(stream);
-    peer.is_ok_and(|peer| peer.uid == me || peer.uid.is_root() || me.is_root())
+/// A shared daemon is whoever alone can write the directory that the configuration names.
+fn is_trusted(stream: &UnixStream, paths: &Paths) -> bool {
+    let Ok(peer) = socket_peercred(stream) else { return false };
+    let directory =
+        paths.socket.parent().filter(|_| paths.is_shared).and_then(|above| above.metadata().ok());
+    let is_keeper = directory
+        .is_some_and(|above| above.uid() == peer.uid.as_raw() && above.mode() & 0o022 == 0);
+    peer.uid == rustix::process::geteuid() || peer.uid.is_root() || is_keeper
 }
 
 fn connect_or_start(paths: &Paths) -> Result<UnixStream> {
     let (began, mut pauses) = (Instant::now(), pauses());
     loop {
-        if let Some(stream) = connect_locally(paths)? {
-            return Ok(stream);
+        let mut refusal = None;
+        match connect_locally(paths)?
+            .and_then(|stream| handover::greet(&stream).map(|welcome| (welcome, stream)))
+        {
+            Some((Ok(daemon), stream)) if !paths.is_shared && handover::should_replace(&daemon) => {
+                stop_through(stream, paths)?;
+                continue;
+            }
+            Some((welcome, stream)) => return welcome.map(|_| stream),
+            // systemd's socket is gone for a moment when its unit restarts.
+            None if paths.is_managed() && began.elapsed() < MANAGER_PATIENCE => {}
+            None if paths.is_managed() => return Err(not_managed_to_start(paths)),
+            None => match start(paths) {
+                Ok(()) if began.elapsed() < PATIENCE => continue,
+                // Another client's daemon won the race, or the last one is still on its way out.
+                Err(error) if error.kind != ErrorKind::Conflict => refusal = Some(error),
+                _ => {}
+            },
         }
-        match start(paths) {
-            Ok(()) if began.elapsed() < PATIENCE => {}
-            // Another client's daemon won the race, or the last one is still on its way out.
-            Err(error) if error.kind == ErrorKind::Conflict && began.elapsed() < PATIENCE => {
-                pauses.next().into_iter().for_each(std::thread::sleep);
-            }
-            Err(error) if error.kind != ErrorKind::Conflict => {
-                return Err(Error { kind: ErrorKind::Unavailable, ..error });
-            }
-            _ => {
-                let message = format!("a daemon is running, but not on {}", paths.socket.display());
-                let hint = format!(
-                    "Check TASKLANE_SOCKET, or end the process named in {}.",
-                    paths.lock().display()
-                );
-                return Err(unavailable(message, hint));
-            }
+        if let Some(error) = refusal {
+            return Err(Error { kind: ErrorKind::Unavailable, ..error });
         }
+        if began.elapsed() > PATIENCE {
+            let message = format!("a daemon is running, but not on {}", paths.socket.display());
+            let hint = format!(
+                "Check TASKLANE_SOCKET, or end the process named in {}.",
+                paths.lock().display()
+            );
+            return Err(unavailable(message, hint));
+        }
+        pauses.next().into_iter().for_each(std::thread::sleep);
     }
+}
+
+fn not_managed_to_start(paths: &Paths) -> Error {
+    let hint = match paths.is_shared {
+        true => {
+            "An administrator can see why with `systemctl status tasklane`. `tasklane config` shows what names it."
+        }
+        false => {
+            "Run `systemctl --user restart tasklane.socket`, in a login session or after `loginctl enable-linger`. \
+                  `tasklane service uninstall` lets commands start it."
+        }
+    };
+    unavailable(
+        format!("no daemon answers on {}, and it is systemd's to start", paths.socket.display()),
+        hint,
+    )
 }
 
 /// Growing pauses between tries.
@@ -135,19 +170,28 @@ fn is_forbidden(error: &io::Error) -> bool {
 }
 
 fn spawn(paths: &Paths) -> io::Result<String> {
-    let log = File::options().create(true).append(true).open(paths.log())?;
-    if log.metadata()?.len() > LOG_BYTES_MAX {
-        log.set_len(0)?;
-    }
+    let log = File::options().create(true).append(true).mode(0o600).open(paths.log())?;
     // Or the daemon would hold our caller's pipes and locks for as long as it lives.
     close_fds::set_fds_cloexec_threadsafe(3, &[]);
+    // The rest of the environment is one caller's: its secrets, its task, its service manager.
+    let etc = paths.system_config.ancestors().nth(2);
+    let located = [
+        ("TASKLANE_HOME", Some(&*paths.state)),
+        ("TASKLANE_SOCKET", Some(&*paths.socket)),
+        ("TASKLANE_ETC", etc),
+    ]
+    .into_iter();
     // By way of a shell that exits at once, as some hosts end every descendant of what they start.
     let mut shell = Command::new("/bin/sh")
         .args(["-c", r#""$0" serve --detached &"#])
         .arg(&paths.program)
-        .env("TASKLANE_HOME", &paths.state)
-        .env("TASKLANE_SOCKET", &paths.socket)
-        .env_remove("TASKLANE_REMOTE")
+        .env_clear()
+        .envs(
+            located.filter_map(|(name, path)| {
+                std::env::var_os(name).and(path).map(|path| (name, path))
+            }),
+        )
+        .envs(["HOME", "PATH"].into_iter().filter_map(|name| Some((name, std::env::var_os(name)?))))
         .current_dir("/")
         .stdin(Stdio::null())
         .stdout(Stdio::piped())
@@ -161,17 +205,32 @@ fn spawn(paths: &Paths) -> io::Result<String> {
 
 /// Returns once the daemon has exited, and says whether there was one.
 pub fn stop(paths: &Paths) -> Result<bool> {
-    let Some(mut stream) = connect(paths, Start::No)? else { return Ok(false) };
-    let process =
-        socket_peercred(&stream).and_then(|daemon| pidfd_open(daemon.pid, PidfdFlags::empty()));
+    connect(paths, Start::No)?
+        .map_or(Ok(false), |stream| stop_through(stream, paths).map(|()| true))
+}
+
+fn stop_through(mut stream: UnixStream, paths: &Paths) -> Result<()> {
+    // The socket's own peer may be systemd or ssh.
+    let daemon = handover::greet(&stream).transpose()?.filter(|_| paths.remote.is_none());
+    let process = daemon.and_then(|daemon| {
+        pidfd_open(Pid::from_raw(daemon.pid.try_into().ok()?)?, PidfdFlags::empty()).ok()
+    });
     // Either call fails only if the daemon has gone already.
-    _ = stream.write_all(wire::request(None, &Envelope::default(), &Stop {}).as_bytes());
-    _ = io::copy(&mut stream, &mut io::sink());
-    // It closes its connections a moment before its database.
-    if let (Ok(process), None) = (process, &paths.remote) {
-        _ = rustix::io::retry_on_intr(|| poll(&mut [PollFd::new(&process, PollFlags::IN)], None));
+    _ = stream.write_all(wire::request(Some(1), &Envelope::default(), &Stop {}).as_bytes());
+    let mut reader = BufReader::new(stream);
+    while let Ok(incoming) = wire::read(&mut reader) {
+        if let Incoming::Reply { result: Err(error), .. } = incoming {
+            return Err(error);
+        }
     }
-    Ok(true)
+    // It closes its connections a moment before its database. In a sandbox the pid may be a stranger's.
+    if let Some(process) = process {
+        let patience = Timespec::try_from(PATIENCE).ok();
+        _ = rustix::io::retry_on_intr(|| {
+            poll(&mut [PollFd::new(&process, PollFlags::IN)], patience.as_ref())
+        });
+    }
+    Ok(())
 }
 
 /// For `serve --detached`: tells the client that started it how the start went.

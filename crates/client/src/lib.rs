@@ -4,20 +4,24 @@
 //! so that a worker's runs outlive a restart of the daemon.
 
 mod connection;
+mod handover;
 mod launch;
 mod link;
 mod paths;
 mod project;
 mod remote;
 mod session;
+mod toml;
 mod wire;
 
 pub use connection::Connection;
+pub use handover::is_older;
 pub use launch::{Start, report_start, stop};
 pub use paths::{Paths, SocketAddress};
 pub use project::{project_list, project_root};
 pub use remote::{Remote, relay};
 pub use session::{Call, CallId, Session, WhenAway, running};
+pub use toml::{locate, read_toml};
 pub use wire::decode;
 
 use tasklane_core::protocol::Envelope;

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 
 use tasklane_core::Result;
 
-use crate::{Remote, unavailable};
+use crate::{Remote, read_toml, unavailable};
 
 /// A socket's address holds 108 bytes, with its terminator.
 const ADDRESS_BYTES_MAX: usize = 107;
@@ -17,7 +17,10 @@ const ADDRESS_BYTES_MAX: usize = 107;
 pub struct Paths {
     pub state: PathBuf,
     pub socket: PathBuf,
+    /// The socket is that of a daemon which several users share.
+    pub is_shared: bool,
     pub config: PathBuf,
+    pub system_config: PathBuf,
     /// The `tasklane` that is run in order to start a daemon.
     pub program: PathBuf,
     /// Where the daemon is, if not on this machine.
@@ -31,20 +34,61 @@ pub struct SocketAddress {
 }
 
 impl Paths {
+    /// Within the user's systemd units: the link by which their socket is enabled.
+    pub const ENABLED_SOCKET: &str = "sockets.target.wants/tasklane.socket";
+
+    /// From the variables, and else from `shared.socket` in the configuration.
     pub fn from_env() -> Result<Self> {
-        let variable =
-            |name| std::env::var_os(name).and_then(|value| std::path::absolute(value).ok());
+        let paths = Self::unconfigured()?;
+        let mut shared = None;
+        for file in [&paths.system_config, &paths.config] {
+            let configured = read_toml::<serde_json::Value>(file)?.unwrap_or_default();
+            shared = configured["shared"]["socket"].as_str().map(PathBuf::from).or(shared);
+        }
+        let shared = shared.filter(|socket| !socket.as_os_str().is_empty());
+        let is_chosen = variable("TASKLANE_HOME").or(variable("TASKLANE_SOCKET")).is_some();
+        let socket = shared.clone().filter(|_| !is_chosen).unwrap_or(paths.socket);
+        Ok(Self { is_shared: shared.as_ref() == Some(&socket), socket, ..paths })
+    }
+
+    /// As if there were no configuration.
+    pub fn unconfigured() -> Result<Self> {
         let directory = |usual| {
             let found =
                 variable("TASKLANE_HOME").or_else(|| Some(std::env::home_dir()?.join(usual)));
             found.ok_or_else(|| unavailable("there is no home directory", "Set TASKLANE_HOME."))
         };
-        let (state, config) = (
-            directory(".local/state/tasklane")?,
-            directory(".config/tasklane")?.join("config.toml"),
-        );
-        let socket = variable("TASKLANE_SOCKET").unwrap_or_else(|| state.join("tasklane.sock"));
-        Ok(Self { state, socket, config, program: "tasklane".into(), remote: None })
+        let state = directory(".local/state/tasklane")?;
+        Ok(Self {
+            socket: variable("TASKLANE_SOCKET").unwrap_or_else(|| state.join("tasklane.sock")),
+            config: directory(".config/tasklane")?.join("config.toml"),
+            system_config: variable("TASKLANE_ETC")
+                .unwrap_or("/etc".into())
+                .join("tasklane/config.toml"),
+            is_shared: false,
+            program: "tasklane".into(),
+            remote: None,
+            state,
+        })
+    }
+
+    pub fn user_units() -> Option<PathBuf> {
+        Some(std::env::home_dir()?.join(".config/systemd/user"))
+    }
+
+    /// Whether it is for systemd or an administrator to start the daemon, and never for a client.
+    pub fn is_managed(&self) -> bool {
+        let listens_here = || {
+            let unit =
+                std::fs::read_to_string(Self::user_units()?.join(Self::ENABLED_SOCKET)).ok()?;
+            let path = unit.lines().find_map(|line| line.strip_prefix("ListenStream="))?;
+            let from_home = path.strip_prefix("%h/").zip(std::env::home_dir());
+            Some(
+                from_home.map_or(path.replace("%%", "%").into(), |(path, home)| home.join(path))
+                    == self.socket,
+            )
+        };
+        self.is_shared || listens_here() == Some(true)
     }
 
     pub fn database(&self) -> PathBuf {
@@ -65,6 +109,10 @@ impl Paths {
             unavailable(message, "Set TASKLANE_HOME to a directory that you can write.")
         })
     }
+}
+
+fn variable(name: &str) -> Option<PathBuf> {
+    std::path::absolute(std::env::var_os(name)?).ok()
 }
 
 impl SocketAddress {

@@ -24,6 +24,8 @@ pub enum ErrorKind {
     StaleRun,
     RunRequired,
     Expired,
+    /// It is another user's, on a shared daemon.
+    Forbidden,
     Limit,
     Storage,
     /// The daemon is stopping, or cannot be reached.

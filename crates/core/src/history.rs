@@ -1,5 +1,7 @@
 //! Reading revisions for people, and deciding how many to keep.
 
+use std::time::Duration;
+
 use crate::model::{Change, Revision};
 use crate::protocol::{Event, Touched};
 use crate::{Text, Time, limits};
@@ -76,11 +78,11 @@ impl Checkpoint {
 }
 
 /// The revision of the oldest checkpoint that a list at `head` still needs, if any before it can go.
-pub fn new_floor(checkpoints: &[Checkpoint], head: u64, now: Time) -> Option<u64> {
+pub fn new_floor(checkpoints: &[Checkpoint], head: u64, now: Time, age: Duration) -> Option<u64> {
     let mut bytes: u64 = checkpoints.iter().map(|c| c.snapshot_bytes + c.journal_bytes).sum();
     let spare = checkpoints.windows(2).take_while(|pair| {
         let (oldest, next) = (pair[0], pair[1]);
-        let is_due = bytes > limits::HISTORY_BYTES || now.since(next.at) > limits::HISTORY_AGE;
+        let is_due = bytes > limits::HISTORY_BYTES || now.since(next.at) > age;
         bytes -= oldest.snapshot_bytes + next.journal_bytes;
         is_due && head >= next.revision + limits::HISTORY_REVISIONS_MIN
     });

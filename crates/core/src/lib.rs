@@ -3,6 +3,7 @@
 //! This crate is deterministic: it opens no file or socket and reads no clock. An [`Engine`] takes
 //! an [`Input`] and the time, and leaves revisions to store and replies to send in its [`Output`].
 
+pub mod access;
 mod edit;
 mod engine;
 mod error;

@@ -62,7 +62,7 @@ impl Actor for ListActor {
             Message::Alarm(deadline) => {
                 drop(state.alarm.take_if(|(set_for, _)| set_for == deadline))
             }
-            Message::Exited(_) => {}
+            Message::Exited(_) | Message::RollCall(_) => {}
         }
         match (&mut state.driver, message) {
             (Ok(driver), message) => driver.handle(&myself, message).await?,

@@ -19,7 +19,14 @@ pub fn all_lists(daemon: &Arc<Daemon>, caller: Responder, all: AllLists) {
                 let limit = page_limit(all.limit)?;
                 let rows = reader.lists(all.cursor.as_deref().unwrap_or_default())?;
                 let shown = rows.filter(|row| {
-                    all.archived || !row.as_ref().is_ok_and(|(_, list)| list.archived)
+                    !row.as_ref().is_ok_and(|(name, list)| {
+                        let is_private = caller
+                            .peer
+                            .user
+                            .as_ref()
+                            .is_some_and(|user| !user.owns(name) && !list.shared);
+                        is_private || (list.archived && !all.archived)
+                    })
                 });
                 let described =
                     shown.take(limit + 1).map(|row| row.map(|(name, list)| list.describe(name)));
@@ -31,6 +38,16 @@ pub fn all_lists(daemon: &Arc<Daemon>, caller: Responder, all: AllLists) {
         });
         caller.answer(read.map_err(Error::from));
     });
+}
+
+/// As it was last committed.
+pub fn is_shared(daemon: &Daemon, name: &str) -> Result<bool> {
+    let read = || {
+        daemon.store.read(|reader| {
+            reader.find(name)?.map_or(Ok(false), |list| Ok(reader.summary(list)?.shared))
+        })
+    };
+    Ok(block_in_place(read)?)
 }
 
 pub fn rename(daemon: &Arc<Daemon>, caller: Responder, from: Text, Rename { to }: Rename) {
@@ -55,10 +72,12 @@ pub fn rename(daemon: &Arc<Daemon>, caller: Responder, from: Text, Rename { to }
 
 pub fn delete(daemon: &Arc<Daemon>, caller: Responder, name: Text, delete: Delete) {
     let (session, loan) = (daemon.writer.session(), daemon.ask(&name, Mail::Borrow));
+    let daemon = daemon.clone();
     let deleted = async move {
         let loan = existing(&name, loan.await?)?;
         delete.check(loan.revision, loan.idle.clone())?;
         session.store(vec![Write::Delete { list: loan.list, name }]).await?;
+        daemon.freed.notify_one();
         Ok(Empty {})
     };
     tokio::spawn(async { caller.answer(deleted.await) });

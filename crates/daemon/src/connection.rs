@@ -4,18 +4,19 @@ use std::os::unix::net::UnixStream;
 use std::sync::Arc;
 
 use serde_json::value::RawValue;
+use tasklane_core::access::User;
 use tasklane_core::protocol::{
     self, Applied, Control, Empty, Envelope, Frame, Part, Request, Stored, Welcome, Work,
 };
 use tasklane_core::{Error, ErrorKind, Input, limits};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
-use tokio::task::block_in_place;
+use tokio::task::{block_in_place, spawn_blocking};
 
 use crate::lines::{Line, Lines};
 use crate::mail::Mail;
 use crate::peer::Peer;
 use crate::responder::Responder;
-use crate::{Daemon, admin, history, watch};
+use crate::{Daemon, admin, history, operations, watch};
 
 /// A request of this size is worked on off the runtime's thread.
 const BULKY_BYTES: usize = 64 * 1024;
@@ -26,12 +27,18 @@ struct Connection {
     /// The text of a request that is coming in parts, or the reason why it is refused.
     parts: Result<String, Error>,
     watches: watch::Watches,
+    copy: operations::Copy,
 }
 
-pub async fn serve(daemon: Arc<Daemon>, socket: UnixStream) {
-    let peer = daemon.peers.add(socket);
-    let mut connection =
-        Connection { daemon, peer, parts: Ok(String::new()), watches: Default::default() };
+pub async fn serve(daemon: Arc<Daemon>, socket: UnixStream, user: Option<User>) {
+    let peer = daemon.peers.add(socket, user);
+    let mut connection = Connection {
+        daemon,
+        peer,
+        parts: Ok(String::new()),
+        watches: Default::default(),
+        copy: Default::default(),
+    };
     let Ok(mut lines) = Lines::new(connection.peer.socket.clone()) else { return };
     let in_flight = Arc::new(Semaphore::new(limits::REQUESTS_IN_FLIGHT));
     while let Some(line) = lines.next().await {
@@ -116,12 +123,21 @@ impl Connection {
         {
             return caller.answer(Ok(Applied::stale(fault)));
         }
-        let (list, request) = match (list, request) {
+        let (list, mut request) = match (list, request) {
             (_, Request::Control(control)) => return self.control(caller, control),
             (Some(list), request) => (list, request),
             (None, _) => {
                 return caller.refuse(Error::invalid("missing field `list`", "Name the list."));
             }
+        };
+        let list = match &self.peer.user {
+            Some(user) => {
+                match user.admit(&list, &mut request, |list| admin::is_shared(daemon, list)) {
+                    Ok(list) => list,
+                    Err(error) => return caller.refuse(error),
+                }
+            }
+            None => list,
         };
         let input = match request {
             Request::Edit(edit) => Input::Edit { caller, key, edit },
@@ -153,6 +169,7 @@ impl Connection {
 
     fn control(&self, caller: Responder, control: Control) {
         let (daemon, peer) = (&self.daemon, &self.peer);
+        let check_admin = |what| peer.user.iter().try_for_each(|user| user.check_admin(what));
         match control {
             Control::Hello(mut hello) => {
                 if let Err(error) = hello.check() {
@@ -161,8 +178,13 @@ impl Connection {
                 let is_worker = hello.worker;
                 hello.remote |= peer.hello.lock().remote;
                 *peer.hello.lock() = hello.into();
-                let (version, pid) = (env!("CARGO_PKG_VERSION").into(), std::process::id());
-                caller.answer(Ok(Welcome { protocol: protocol::VERSION, version, pid }));
+                let (version, pid) = (protocol::RELEASE.into(), std::process::id());
+                caller.answer(Ok(Welcome {
+                    protocol: protocol::VERSION,
+                    version,
+                    pid,
+                    started_by: Some(daemon.started_by),
+                }));
                 if is_worker {
                     peer.request_status();
                 }
@@ -172,8 +194,22 @@ impl Connection {
                 caller.answer(Ok(Empty {}));
             }
             Control::Stop(_) => {
-                caller.answer(Ok(Empty {}));
-                daemon.stop.notify_one();
+                let allowed = check_admin("stop");
+                caller.answer(allowed.clone().map(|()| Empty {}));
+                allowed.into_iter().for_each(|()| daemon.stop.notify_one());
+            }
+            Control::GetStatus(_) => {
+                let (daemon, peer) = (daemon.clone(), peer.clone());
+                spawn_blocking(move || {
+                    caller.answer(operations::status(&daemon, peer.user.as_ref()))
+                });
+            }
+            Control::Backup(backup) => {
+                let (daemon, copy, allowed) =
+                    (daemon.clone(), self.copy.clone(), check_admin("back up"));
+                spawn_blocking(move || {
+                    caller.answer(allowed.and_then(|()| copy.read(&daemon, backup)))
+                });
             }
             Control::AllLists(all) => admin::all_lists(daemon, caller, all),
             Control::Part(_) => unreachable!("gathered on receipt"),

@@ -30,10 +30,11 @@ pub struct Driver {
 
 impl Driver {
     pub async fn load(daemon: &Arc<Daemon>, name: &Text) -> Result<Self> {
-        let (journal, list) = Journal::open(&daemon.store, daemon.writer.session(), name).await?;
+        let (journal, list) = Journal::open(daemon, daemon.writer.session(), name).await?;
+        let grace = daemon.settings.borrow().grace;
         Ok(Self {
             committed: Arc::new(watch::Sender::new(list.revision())),
-            engine: Engine::new(list, World(daemon.clone()), daemon.grace),
+            engine: Engine::new(list, World(daemon.clone(), name.clone()), grace),
             journal,
             processes: HashMap::default(),
         })
@@ -60,6 +61,7 @@ impl Driver {
             Message::Mail(Mail::Pin(asker)) => self.pin(asker),
             Message::Mail(Mail::Borrow(asker)) => Box::pin(self.lend(asker)).await?,
             Message::Exited(process) => self.engine.handle(Input::Exited(process)),
+            Message::RollCall(_answered_by_its_drop) => {}
             Message::Alarm(_) => self.engine.handle(Input::Tick),
         }
         self.pass_on(myself).await
@@ -140,7 +142,7 @@ impl Driver {
         let stored = block_in_place(|| daemon.store.read(|reader| reader.find(list.name())))?;
         if stored != list.exists().then_some(self.journal.list) {
             let (journal, list) =
-                Journal::open(&daemon.store, self.journal.session.clone(), list.name()).await?;
+                Journal::open(&daemon, self.journal.session.clone(), list.name()).await?;
             (self.journal, self.committed) =
                 (journal, Arc::new(watch::Sender::new(list.revision())));
             self.engine.load(list);

@@ -4,11 +4,12 @@ use std::sync::Arc;
 use std::time::SystemTime;
 
 use tasklane_core::model::Process;
-use tasklane_core::{ConnectionId, Host, Now};
+use tasklane_core::{ConnectionId, Host, Now, Text};
 
 use crate::{Daemon, linux};
 
-pub struct World(pub Arc<Daemon>);
+/// With the name of the list.
+pub struct World(pub Arc<Daemon>, pub Text);
 
 impl Host for World {
     fn now(&self) -> Now {
@@ -27,7 +28,7 @@ impl Host for World {
 
     fn listener(&self, agent: &str, connection: Option<ConnectionId>) -> Option<ConnectionId> {
         let peers = &self.0.peers;
-        let peer = connection.map_or_else(|| peers.worker(agent), |id| peers.get(id))?;
+        let peer = connection.map_or_else(|| peers.worker(agent, &self.1), |id| peers.get(id))?;
         (!peer.hello.lock().ignore_messages).then_some(peer.id)
     }
 }

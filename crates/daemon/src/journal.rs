@@ -1,19 +1,22 @@
 //! One list's place in the store: its revisions going in, and when to snapshot and trim them.
 
+use std::sync::Arc;
 use std::time::SystemTime;
 
 use tasklane_core::history::{self, Checkpoint};
 use tasklane_core::model::{Change, Overflow, Revision};
 use tasklane_core::{List, Result, Text};
-use tasklane_store::{ChunkKind, Entries, ListId, Loaded, Store, Write, chunks};
+use tasklane_store::{ChunkKind, Entries, ListId, Loaded, Write, chunks};
 use tokio::task::{JoinHandle, block_in_place};
 
+use crate::Daemon;
 use crate::writer::Session;
 
 /// A revision with more changes than this is spread over commits, so that it stalls no other list.
 const BULK_CHANGES: usize = 1_000;
 
 pub struct Journal {
+    daemon: Arc<Daemon>,
     pub list: ListId,
     pub session: Session,
     checkpoints: Vec<Checkpoint>,
@@ -24,8 +27,9 @@ pub struct Journal {
 
 impl Journal {
     /// Loads the list, once whatever an earlier actor queued for it has landed.
-    pub async fn open(store: &Store, session: Session, name: &Text) -> Result<(Self, List)> {
+    pub async fn open(daemon: &Arc<Daemon>, session: Session, name: &Text) -> Result<(Self, List)> {
         session.flush().await?;
+        let store = &daemon.store;
         let stored = block_in_place(|| {
             store.read(|reader| {
                 let Some(id) = reader.find(name)? else { return Ok(None) };
@@ -36,8 +40,14 @@ impl Journal {
             let (list, checkpoints) = (List::new(name.clone()), vec![Checkpoint::default()]);
             (store.new_id(), Loaded { list, checkpoints, journal_bytes: 0 })
         });
-        let mut journal =
-            Self { list: id, session, checkpoints, bytes: journal_bytes, snapshot: None };
+        let mut journal = Self {
+            daemon: daemon.clone(),
+            list: id,
+            session,
+            checkpoints,
+            bytes: journal_bytes,
+            snapshot: None,
+        };
         journal.trim(&list);
         Ok((journal, list))
     }
@@ -96,11 +106,11 @@ impl Journal {
     }
 
     fn trim(&mut self, list: &List) {
-        if let Some(floor) =
-            history::new_floor(&self.checkpoints, list.revision(), SystemTime::now().into())
-        {
+        let (now, age) = (SystemTime::now().into(), self.daemon.settings.borrow().history);
+        if let Some(floor) = history::new_floor(&self.checkpoints, list.revision(), now, age) {
             self.checkpoints.retain(|checkpoint| checkpoint.revision >= floor);
             drop(self.session.store(vec![Write::Trim { list: self.list, floor }]));
+            self.daemon.freed.notify_one();
         }
     }
 }

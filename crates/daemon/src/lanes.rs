@@ -68,6 +68,20 @@ impl Lanes {
         Some(list)
     }
 
+    /// Completes once every actor has got as far as this in its mail, or has stopped.
+    pub async fn roll_call(&self) {
+        let call = |lane: &Lane| {
+            let (question, answer) = tokio::sync::oneshot::channel();
+            _ = lane.actor.cast(Message::RollCall(question));
+            answer
+        };
+        let answers: Vec<_> =
+            self.by_name.lock().iter().flat_map(HashMap::values).map(call).collect();
+        for answer in answers {
+            _ = answer.await;
+        }
+    }
+
     /// Stops every actor, dropping its mail.
     pub fn clear(&self) {
         let mut lanes = self.by_name.lock();

@@ -1,10 +1,12 @@
 //! Every call that only Linux has.
 
 use std::io;
-use std::os::fd::{AsFd, AsRawFd};
+use std::os::fd::{AsFd, AsRawFd, OwnedFd};
+use std::path::Path;
 use std::sync::LazyLock;
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustix::fs::inotify;
 use rustix::net::SendFlags;
 use rustix::process::{Pid, PidfdFlags, Resource, Rlimit, getrlimit, pidfd_open, setrlimit};
 use tasklane_core::model::Process;
@@ -41,6 +43,28 @@ pub async fn exit_of(watched: Process) -> io::Result<()> {
         };
     }
     register(descriptor?, Interest::READABLE)?.readable().await.map(drop)
+}
+
+/// Tells when an entry leaves one of some directories, or one of them is itself removed or moved.
+pub struct Removals(AsyncFd<OwnedFd>);
+
+impl Removals {
+    pub fn watch<'a>(directories: impl Iterator<Item = &'a Path>) -> io::Result<Self> {
+        use inotify::{CreateFlags, WatchFlags};
+
+        let watcher = inotify::init(CreateFlags::CLOEXEC | CreateFlags::NONBLOCK)?;
+        let leaving =
+            WatchFlags::DELETE | WatchFlags::MOVE | WatchFlags::DELETE_SELF | WatchFlags::MOVE_SELF;
+        for directory in directories {
+            inotify::add_watch(&watcher, directory, leaving)?;
+        }
+        register(watcher, Interest::READABLE).map(Self)
+    }
+
+    pub async fn next(&self) -> io::Result<()> {
+        let read = |watcher: &OwnedFd| Ok(rustix::io::read(watcher, &mut [0; 4096]).map(drop)?);
+        self.0.async_io(Interest::READABLE, read).await
+    }
 }
 
 /// Whether the other end has closed or half-closed, even if what it sent is still unread.

@@ -3,18 +3,22 @@
 use std::fs::{File, Permissions, TryLockError};
 use std::io::{self, Write};
 use std::os::fd::OwnedFd;
-use std::os::unix::fs::{FileTypeExt, PermissionsExt};
-use std::os::unix::net::UnixStream;
-use std::path::Path;
+use std::os::unix::fs::{FileTypeExt, MetadataExt, PermissionsExt};
+use std::os::unix::net::{UnixListener, UnixStream};
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
 use interprocess::local_socket::traits::tokio::Listener as _;
 use interprocess::local_socket::{GenericFilePath, ListenerOptions, ToFsName};
+use interprocess::os::unix::local_socket::ListenerOptionsExt;
 use interprocess::os::unix::uds_local_socket::tokio as uds;
-use tasklane_core::{Error, Result};
+use serde_json::value::RawValue;
+use tasklane_core::{Error, ErrorKind, Result};
+use tokio::task::block_in_place;
 
-use crate::{Daemon, connection, failure};
+use crate::users::{Admission, Doorkeeper};
+use crate::{Daemon, connection, failure, linux, wire};
 
 /// The kernel lets go of it however the daemon ends.
 pub struct Lock(#[expect(dead_code, reason = "held, not read")] File);
@@ -41,30 +45,46 @@ impl Lock {
     }
 }
 
-/// Removes its socket file when dropped.
-pub struct Listener(uds::Listener);
+pub struct Listener {
+    socket: uds::Listener,
+    doorkeeper: Arc<Doorkeeper>,
+    /// The file that it made, and its inode.
+    file: Option<(PathBuf, u64)>,
+}
 
 impl Listener {
     /// Only for the holder of the [`Lock`], to whom a socket that nobody answers on is a leftover.
-    pub fn bind(path: &Path) -> Result<Self> {
+    pub fn bind(path: &Path, doorkeeper: Doorkeeper) -> Result<Self> {
         let bind = || {
             let is_socket = path.symlink_metadata().is_ok_and(|file| file.file_type().is_socket());
             if is_socket && UnixStream::connect(path).is_err() {
                 std::fs::remove_file(path)?;
             }
-            let name = path.to_fs_name::<GenericFilePath>()?;
-            let listener = ListenerOptions::new().name(name).create_tokio_as::<uds::Listener>()?;
-            std::fs::set_permissions(path, Permissions::from_mode(0o600))?;
-            io::Result::Ok(Self(listener))
+            let options = ListenerOptions::new().name(path.to_fs_name::<GenericFilePath>()?);
+            let socket =
+                options.reclaim_name(false).mode(0o600).create_tokio_as::<uds::Listener>()?;
+            if doorkeeper.group.is_some() {
+                std::os::unix::fs::chown(path, None, doorkeeper.group)?;
+                std::fs::set_permissions(path, Permissions::from_mode(0o660))?;
+            }
+            let file = Some((path.into(), path.metadata()?.ino()));
+            io::Result::Ok(Self { socket, doorkeeper: doorkeeper.into(), file })
         };
         bind().map_err(|error| failure(&format!("listen on {}", path.display()), error))
     }
 
+    pub fn inherit(socket: UnixListener, doorkeeper: Doorkeeper) -> Result<Self> {
+        let socket = uds::Listener::try_from(OwnedFd::from(socket));
+        let socket = socket.map_err(|error| failure("use the socket that it was passed", error))?;
+        Ok(Self { socket, doorkeeper: doorkeeper.into(), file: None })
+    }
+
     pub async fn accept_all(self, daemon: Arc<Daemon>) {
         loop {
-            match self.accept().await {
-                Ok(Some(socket)) => drop(tokio::spawn(connection::serve(daemon.clone(), socket))),
-                Ok(None) => tracing::warn!("refused a connection from another user"),
+            match self.socket.accept().await {
+                Ok(stream) => {
+                    drop(tokio::spawn(admit(daemon.clone(), self.doorkeeper.clone(), stream)))
+                }
                 Err(error) => {
                     // Most likely out of descriptors, which only others' closing can mend.
                     tracing::warn!("cannot accept a connection: {error}");
@@ -73,12 +93,37 @@ impl Listener {
             }
         }
     }
+}
 
-    /// A task is a prompt that someone's agent will act on, so no other user may write one.
-    async fn accept(&self) -> io::Result<Option<UnixStream>> {
-        let stream = self.0.accept().await?;
-        let uid = stream.inner().peer_cred()?.uid();
-        let is_ours = uid == rustix::process::geteuid().as_raw() || uid == 0;
-        is_ours.then(|| OwnedFd::try_from(stream).map(UnixStream::from)).transpose()
+impl Drop for Listener {
+    /// If its file was removed, another daemon's may be there by now.
+    fn drop(&mut self) {
+        let own = self
+            .file
+            .iter()
+            .filter(|(path, inode)| path.metadata().is_ok_and(|file| file.ino() == *inode));
+        own.for_each(|(path, _)| _ = std::fs::remove_file(path));
     }
+}
+
+async fn admit(
+    daemon: Arc<Daemon>,
+    doorkeeper: Arc<Doorkeeper>,
+    stream: uds::Stream,
+) -> io::Result<()> {
+    let peer = stream.inner().peer_cred()?;
+    let (socket, ask) =
+        (UnixStream::from(OwnedFd::try_from(stream)?), || doorkeeper.admit(peer.uid(), peer.gid()));
+    match if doorkeeper.group.is_some() { block_in_place(ask) } else { ask() } {
+        Admission::Private => connection::serve(daemon, socket, None).await,
+        Admission::Shared(user) => connection::serve(daemon, socket, Some(user)).await,
+        Admission::Refused => {
+            tracing::warn!("refused a connection from the user {}", peer.uid());
+            let hint = "Use a daemon of your own, or ask to be added to its group.";
+            let refusal =
+                Error::new(ErrorKind::Forbidden, "this daemon does not serve your user", hint);
+            linux::send(&socket, &wire::response(RawValue::NULL, Err::<(), _>(refusal)))?;
+        }
+    }
+    Ok(())
 }

@@ -16,6 +16,8 @@ pub enum Message {
     Exited(Process),
     /// The timer that was set for this deadline.
     Alarm(Duration),
+    /// Not mail, so that it keeps no idle actor from stopping.
+    RollCall(oneshot::Sender<()>),
 }
 
 /// What comes through `Lanes`.

@@ -9,6 +9,7 @@ use std::time::SystemTime;
 
 use foldhash::{HashMap, HashSet};
 use parking_lot::Mutex;
+use tasklane_core::access::User;
 use tasklane_core::protocol::{Hello, Notification};
 use tasklane_core::{ConnectionId, Text, limits};
 use tokio::io::Interest;
@@ -21,6 +22,8 @@ use crate::{linux, wire};
 pub struct Peer {
     pub id: ConnectionId,
     pub socket: Arc<UnixStream>,
+    /// Known only on a shared daemon.
+    pub user: Option<User>,
     /// The lists that must hear of it when this connection closes or cancels a request.
     pub lists: Mutex<HashSet<Text>>,
     pub hello: Mutex<Arc<Hello>>,
@@ -116,10 +119,11 @@ pub struct Peers {
 }
 
 impl Peers {
-    pub fn add(&self, socket: UnixStream) -> Arc<Peer> {
+    pub fn add(&self, socket: UnixStream, user: Option<User>) -> Arc<Peer> {
         let peer = Arc::new(Peer {
             id: ConnectionId(self.last_id.fetch_add(1, Ordering::Relaxed)),
             socket: socket.into(),
+            user,
             lists: Mutex::default(),
             hello: Mutex::default(),
             backlog: Mutex::default(),
@@ -138,12 +142,35 @@ impl Peers {
         self.all.lock().get(&id).cloned()
     }
 
-    /// The newest connection of the worker with this name.
-    pub fn worker(&self, agent: &str) -> Option<Arc<Peer>> {
+    /// How many have ever connected, unless one is now.
+    pub fn comings_if_none_is_here(&self) -> Option<u64> {
+        self.all.lock().is_empty().then(|| self.last_id.load(Ordering::Relaxed))
+    }
+
+    pub fn worker_names(&self, asker: Option<&User>) -> Vec<Text> {
+        let is_known = |peer: &&Arc<Peer>| {
+            asker
+                .zip(peer.user.as_ref())
+                .is_none_or(|(asker, user)| asker.is_admin || asker.name == user.name)
+        };
+        let mut names: Vec<Text> = self
+            .workers()
+            .iter()
+            .filter(is_known)
+            .map(|peer| peer.hello.lock().agent.clone().unwrap_or("unnamed".into()))
+            .collect();
+        names.sort();
+        names
+    }
+
+    /// The newest connection of the worker with this name. Names are anyone's to choose, so on a
+    /// shared daemon it must be one that works on the list.
+    pub fn worker(&self, agent: &str, list: &Text) -> Option<Arc<Peer>> {
         let named = self
             .workers()
             .into_iter()
-            .filter(|peer| peer.hello.lock().agent.as_deref() == Some(agent));
+            .filter(|peer| peer.hello.lock().agent.as_deref() == Some(agent))
+            .filter(|peer| peer.user.is_none() || peer.lists.lock().contains(list));
         named.max_by_key(|peer| peer.id.0)
     }
 
@@ -156,10 +183,10 @@ impl Peers {
     }
 
     /// From here on a connection that closes interrupts nothing.
-    pub fn stop(&self, farewell: &Notification) -> Vec<Arc<Peer>> {
+    pub fn stop(&self, farewell: Option<&Notification>) -> Vec<Arc<Peer>> {
         self.stopping.store(true, Ordering::SeqCst);
         let peers: Vec<_> = self.all.lock().values().cloned().collect();
-        peers.iter().for_each(|peer| peer.notify(farewell));
+        farewell.iter().for_each(|farewell| peers.iter().for_each(|peer| peer.notify(farewell)));
         peers
     }
 

@@ -1,11 +1,13 @@
 //! The one thread that commits. It takes whatever has queued, so under load one sync serves many.
 
+use std::collections::VecDeque;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::mpsc::{Receiver, Sender, channel};
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
+use parking_lot::Mutex;
 use ractor::ActorRef;
 use tasklane_core::{Error, ErrorKind, Result};
 use tasklane_store::{Store, Write};
@@ -14,6 +16,8 @@ use tokio::sync::{oneshot, watch};
 use crate::responder::Delivery;
 use crate::supervisor::Order;
 use crate::unanswered;
+
+const TIMES_KEPT: usize = 1_000;
 
 /// What to store, and what to do once it and all that was queued before it is stored.
 #[derive(Default)]
@@ -32,6 +36,14 @@ pub struct Writer {
     queue: Sender<Option<(u64, Job)>>,
     /// Rises with each failed commit.
     epoch: Arc<AtomicU64>,
+    record: Arc<Mutex<Record>>,
+}
+
+#[derive(Default)]
+struct Record {
+    commits: u64,
+    /// How long the last of them took.
+    times: VecDeque<Duration>,
 }
 
 /// Once a commit fails, so does every later job of the sessions that were begun before: their
@@ -46,14 +58,23 @@ impl Writer {
     pub fn start(store: Arc<Store>, supervisor: ActorRef<Order>) -> (Self, JoinHandle<()>) {
         let (queue, jobs) = channel();
         let epoch = Arc::new(AtomicU64::new(0));
-        let writer = Self { queue, epoch: epoch.clone() };
+        let record = Arc::<Mutex<Record>>::default();
+        let writer = Self { queue, epoch: epoch.clone(), record: record.clone() };
         let thread = std::thread::Builder::new().name("writer".into());
-        let thread = thread.spawn(move || commit_all(&store, &jobs, &epoch, &supervisor));
+        let thread = thread.spawn(move || commit_all(&store, &jobs, &epoch, &record, &supervisor));
         (writer, thread.expect("a thread can be started"))
     }
 
     pub fn session(&self) -> Session {
         Session { queue: self.queue.clone(), epoch: self.epoch.load(Ordering::SeqCst) }
+    }
+
+    pub fn commits(&self) -> u64 {
+        self.record.lock().commits
+    }
+
+    pub fn commit_times(&self) -> Vec<Duration> {
+        self.record.lock().times.iter().copied().collect()
     }
 
     pub fn stop(&self) {
@@ -98,6 +119,7 @@ fn commit_all(
     store: &Store,
     queue: &Receiver<Option<(u64, Job)>>,
     epoch: &AtomicU64,
+    record: &Mutex<Record>,
     supervisor: &ActorRef<Order>,
 ) {
     let mut failure = Ok(());
@@ -111,7 +133,7 @@ fn commit_all(
                 None => is_last = true,
             }
         }
-        let result = commit(store, &mut jobs);
+        let result = commit(store, &mut jobs, record);
         if let Err(error) = &result {
             tracing::error!("a commit failed: {error}");
             failure = result.clone();
@@ -145,13 +167,19 @@ fn receive<T>(queue: &Receiver<T>) -> Option<T> {
     queue.recv().ok()
 }
 
-fn commit(store: &Store, jobs: &mut [Job]) -> Result<()> {
+fn commit(store: &Store, jobs: &mut [Job], record: &Mutex<Record>) -> Result<()> {
     let mut writes = jobs.iter_mut().flat_map(|job| job.writes.drain(..)).peekable();
     if writes.peek().is_none() {
         return Ok(());
     }
     // redb may panic on a damaged file. Without the writer, every client would wait for ever.
-    match std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| store.commit(writes))) {
+    let began = Instant::now();
+    let stored = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| store.commit(writes)));
+    let Record { commits, times } = &mut *record.lock();
+    *commits += 1;
+    times.truncate(TIMES_KEPT - 1);
+    times.push_front(began.elapsed());
+    match stored {
         Ok(stored) => Ok(stored?),
         Err(_) => {
             Err(Error::new(ErrorKind::Storage, "the database failed", "See the daemon's log."))

@@ -39,7 +39,7 @@ macro_rules! faults {
 }
 
 faults!(Database(redb::Error::from):
-    std::io::Error, redb::CommitError, redb::DatabaseError, redb::StorageError, redb::TableError,
+    std::io::Error, redb::CommitError, redb::CompactionError, redb::DatabaseError, redb::StorageError, redb::TableError,
     redb::TransactionError);
 faults!(Damaged(|error| format!("{error}")):
     rmp_serde::decode::Error, lz4_flex::block::DecompressError);
@@ -49,7 +49,9 @@ impl From<Error> for tasklane_core::Error {
         let hint = match error.fault {
             Fault::Refused(refusal) => return refusal,
             Fault::NewerFormat(_) => "Upgrade tasklane.",
-            Fault::Damaged(_) => "Put back a copy of the file, or move it aside to start afresh.",
+            Fault::Damaged(_) => {
+                "`tasklane backup --restore FILE` puts a copy back. Or move it aside, to start afresh."
+            }
             Fault::Database(_) => {
                 "Check the file and the space on its disk, then repeat the request with its `key`."
             }

@@ -3,17 +3,19 @@
 //! Everything here blocks. One thread calls [`Store::commit`]; any may take a [`Reader`].
 
 mod codec;
+mod copy;
 mod error;
 mod read;
 mod tables;
 mod write;
 
 use std::fs::File;
+use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use parking_lot::{MappedRwLockReadGuard, RwLock, RwLockReadGuard};
-use redb::{Database, ReadableDatabase, ReadableTable};
+use redb::{Database, DatabaseError, ReadOnlyDatabase, ReadableDatabase, ReadableTable};
 
 pub use codec::{Chunk, Entries, chunks};
 pub use error::{Error, Fault};
@@ -39,13 +41,29 @@ pub struct Store {
 impl Store {
     /// Opens the store, making it if there is no file.
     pub fn open(path: &Path) -> Result<Self, Error> {
-        let store = Self { path: path.into(), database: RwLock::new(None), last_id: 0.into() };
-        if !path.exists() {
-            create(path).map_err(|fault| store.error(fault))?;
-        }
+        let store = Self::closed(path);
+        let ready = if path.exists() { check_format_untouched(path) } else { create(path) };
+        ready.map_err(|fault| store.error(fault))?;
         let last_id = store.read(|reader| reader.last_id())?;
         store.last_id.store(last_id, Ordering::Relaxed);
+        if hinted_format(path) != Some(FORMAT) {
+            _ = std::fs::write(path.with_extension("format"), format!("{FORMAT}\n"));
+        }
         Ok(store)
+    }
+
+    /// Checks a copy that is the caller's to change. Returns how many lists and tasks it has.
+    pub fn examine(path: &Path) -> Result<(usize, usize), Error> {
+        let store = Self::closed(path);
+        let examine =
+            std::panic::AssertUnwindSafe(|| store.read(|_| Ok(())).and_then(|()| store.verify()));
+        // redb may panic on a file that was damaged from outside.
+        std::panic::catch_unwind(examine)
+            .unwrap_or_else(|_| Err(store.error(Fault::Damaged("it cannot be read".into()))))
+    }
+
+    fn closed(path: &Path) -> Self {
+        Self { path: path.into(), database: RwLock::new(None), last_id: 0.into() }
     }
 
     /// For a list that is yet to be made. It is stored with the list's first revision.
@@ -91,7 +109,7 @@ impl Store {
 /// Under another name until it is whole, so that an empty file is always a damaged one.
 fn create(path: &Path) -> Result<()> {
     let draft = path.with_extension("new");
-    File::create(&draft)?;
+    File::options().write(true).create(true).truncate(true).mode(0o600).open(&draft)?;
     let database = Database::create(&draft)?;
     let transaction = database.begin_write()?;
     tables::create(&transaction)?;
@@ -103,9 +121,29 @@ fn create(path: &Path) -> Result<()> {
 
 fn open(path: &Path) -> Result<Database> {
     let database = Database::builder().set_cache_size(CACHE_BYTES).open(path)?;
+    check_format(&database).map(|()| database)
+}
+
+/// To open a file for writing changes it. One that a crash has left cannot be read without that, so
+/// each build also notes its format beside the file.
+fn check_format_untouched(path: &Path) -> Result<()> {
+    match ReadOnlyDatabase::open(path) {
+        Err(DatabaseError::RepairAborted) => match hinted_format(path) {
+            Some(newer) if newer > FORMAT => Err(Fault::NewerFormat(newer)),
+            _ => Ok(()),
+        },
+        opened => check_format(&opened?),
+    }
+}
+
+fn hinted_format(path: &Path) -> Option<u64> {
+    std::fs::read_to_string(path.with_extension("format")).ok()?.trim().parse().ok()
+}
+
+fn check_format(database: &impl ReadableDatabase) -> Result<()> {
     let meta = database.begin_read()?.open_table(tables::META)?;
     match meta.get(tables::FORMAT_KEY)?.map(|format| format.value()) {
-        Some(FORMAT) => Ok(database),
+        Some(FORMAT) => Ok(()),
         Some(newer) if newer > FORMAT => Err(Fault::NewerFormat(newer)),
         _ => Err(Fault::Damaged("it has no format version".into())),
     }

@@ -67,6 +67,12 @@ impl Reader {
         Ok(first.map_or(0, |(key, _)| key.value() as u64))
     }
 
+    /// Oldest first.
+    pub fn checkpoints(&self, list: ListId) -> Result<Vec<Checkpoint>> {
+        let rows = self.checkpoints.range(list.keys(0..=u64::MAX))?;
+        rows.map(|row| Ok(codec::decode::<(Checkpoint, u32)>(&mut row?.1.value())?.0)).collect()
+    }
+
     /// Refuses a revision that is no longer kept, or is yet to come.
     pub fn check_kept(&self, list: ListId, revision: u64) -> Result<()> {
         let (floor, head) = (self.floor(list)?, self.summary(list)?.revision);

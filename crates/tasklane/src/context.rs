@@ -1,7 +1,7 @@
 //! What every command has at hand: the list, the daemon, and whoever is reading.
 
 use std::io::{self, IsTerminal, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -12,9 +12,13 @@ use tasklane_core::protocol::{
 };
 use tasklane_core::{Error, ErrorKind, Text, limits};
 
+use crate::config::{Config, Layer, Span};
 use crate::exit::{Exit, Result};
 use crate::options::{parse_duration, variable};
 use crate::words;
+
+const REMOTE_FLAG: &str = "--remote";
+const LINK_TIMEOUT_MIN: Duration = Duration::from_secs(1);
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Options of every command")]
@@ -31,27 +35,12 @@ pub struct Globals {
         value_name = "NAME"
     )]
     identity: Option<Text>,
-    /// Use this machine's daemon, through ssh
-    #[arg(
-        long,
-        global = true,
-        env = "TASKLANE_REMOTE",
-        hide_env_values = true,
-        value_name = "HOST"
-    )]
+    /// Use this machine's daemon, through ssh [env: TASKLANE_REMOTE]
+    #[arg(long, global = true, value_name = "HOST")]
     remote: Option<String>,
-    /// Give up on a link to another machine after this much silence
-    #[arg(
-        long,
-        global = true,
-        env = "TASKLANE_LINK_TIMEOUT",
-        hide_env_values = true,
-        hide_short_help = true,
-        default_value = "20s",
-        value_name = "DURATION",
-        value_parser = parse_link_timeout
-    )]
-    link_timeout: Duration,
+    /// Give up on a link to another machine after this much silence [default: 20s]
+    #[arg(long, global = true, hide_short_help = true, value_name = "DURATION", value_parser = parse_duration)]
+    link_timeout: Option<Duration>,
     /// Print the protocol's result or error
     #[arg(long, global = true)]
     pub json: bool,
@@ -65,20 +54,51 @@ pub struct Context {
     pub agent: Text,
     pub is_agent_named: bool,
     pub link_timeout: Duration,
+    pub config: Arc<Config>,
+    /// What `config` is made of, the weakest first.
+    pub layers: Vec<Layer>,
     pub json: bool,
     pub connection: Connection,
 }
 
 impl Context {
-    pub fn new(Globals { list, identity, remote, link_timeout, json }: Globals) -> Result<Self> {
-        let remote = remote.filter(|host| !host.is_empty()).map(|host| Remote {
-            host,
-            ssh: variable("TASKLANE_SSH").map_or("ssh".into(), String::from),
-            timeout: link_timeout,
-            outlives_interrupt: false,
-        });
+    /// `is_lenient` takes the defaults in place of a configuration that is wrong.
+    pub fn new(
+        Globals { list, identity, remote, link_timeout, json }: Globals,
+        is_lenient: bool,
+    ) -> Result<Self> {
+        let variables = [
+            ("TASKLANE_REMOTE", "host"),
+            ("TASKLANE_SSH", "ssh"),
+            ("TASKLANE_LINK_TIMEOUT", "link_timeout"),
+        ];
+        let variables = variables
+            .map(|(name, key)| variable(name).map(|value| Layer::of(name, "remote", key, value)));
+        let flags = [
+            remote.map(|host| Layer::of(REMOTE_FLAG, "remote", "host", host)),
+            link_timeout.map(|timeout| {
+                Layer::of("--link-timeout", "remote", "link_timeout", Span(timeout))
+            }),
+        ];
+        let configure = || {
+            let mut layers = Layer::files(&Paths::unconfigured()?)?;
+            layers.extend(variables.into_iter().chain(flags).flatten());
+            Ok::<_, Error>((Paths::from_env()?, Config::from_layers(&layers)?, layers))
+        };
+        let (paths, config, layers) = match configure() {
+            Err(_) if is_lenient => (Paths::unconfigured()?, Config::default(), Vec::new()),
+            configured => configured?,
+        };
+        let link_timeout = config.remote.link_timeout.0.max(LINK_TIMEOUT_MIN);
+        let remote =
+            Some(config.remote.host.clone()).filter(|host| !host.is_empty()).map(|host| Remote {
+                host,
+                ssh: config.remote.ssh.clone(),
+                timeout: link_timeout,
+                outlives_interrupt: false,
+            });
         // Asked now, as an upgrade may replace the file while this process lives.
-        let paths = Paths { program: std::env::current_exe()?, remote, ..Paths::from_env()? };
+        let paths = Paths { program: std::env::current_exe()?, remote, ..paths };
         let (list, agent) =
             (list.filter(|list| !list.is_empty()), identity.filter(|name| !name.is_empty()));
         let (is_list_named, is_agent_named) = (list.is_some(), agent.is_some());
@@ -97,10 +117,24 @@ impl Context {
             is_list_named,
             agent,
             is_agent_named,
+            config: config.into(),
+            layers,
             link_timeout,
             json,
             connection,
         })
+    }
+
+    pub fn is_remote_flagged(&self) -> bool {
+        self.layers.iter().any(|layer| layer.source == REMOTE_FLAG)
+    }
+
+    /// For a file that lasts. A link that an upgrade moves on is named, and not what it points to today.
+    pub fn program_as_called(&self) -> PathBuf {
+        let is_this =
+            |path: &PathBuf| path.canonicalize().is_ok_and(|file| file == self.paths.program);
+        let called = std::env::args_os().next().and_then(|name| which::which(name).ok());
+        called.filter(is_this).unwrap_or_else(|| self.paths.program.clone())
     }
 
     /// With a connection of its own, and printing no JSON.
@@ -110,6 +144,8 @@ impl Context {
         Self {
             connection: Connection::new(paths.clone(), hello),
             json: false,
+            config: self.config.clone(),
+            layers: Vec::new(),
             paths,
             list,
             agent,
@@ -255,11 +291,6 @@ impl Context {
         self.say("Nothing was changed.")?;
         Err(Exit::Failed)
     }
-}
-
-fn parse_link_timeout(text: &str) -> std::result::Result<Duration, String> {
-    let is_long_enough = |timeout: &Duration| timeout.as_secs() > 0;
-    Some(parse_duration(text)?).filter(is_long_enough).ok_or("it must be a second or more".into())
 }
 
 /// Whether a person is typing and reading, and not a script that a person started.

@@ -7,10 +7,12 @@ mod context;
 mod exit;
 mod held;
 mod hook;
+mod logging;
 mod mcp;
 mod options;
 mod setup;
 mod source;
+mod units;
 mod words;
 
 use std::process::ExitCode;
@@ -42,20 +44,24 @@ fn main() -> ExitCode {
     }
 }
 
+/// Parsing builds only the chosen command, which is quicker. Help needs them all.
+fn whole_command() -> clap::Command {
+    let mut whole = Cli::command();
+    whole.build();
+    whole
+}
+
 fn run() -> ExitCode {
     let Cli { command, globals } = match Cli::try_parse() {
         Ok(cli) => cli,
         Err(error) => {
-            // Only the chosen command is built at first, which is quicker. Help needs them all.
-            let mut whole = Cli::command();
-            whole.build();
-            let error = whole.try_get_matches().err().unwrap_or(error);
+            let error = whole_command().try_get_matches().err().unwrap_or(error);
             _ = error.print();
             return ExitCode::from(error.exit_code() as u8);
         }
     };
     let json = globals.json;
-    let result = Context::new(globals).and_then(|mut context| {
+    let result = Context::new(globals, command.works_unconfigured()).and_then(|mut context| {
         if command.is_about_a_list() {
             context.check_list_is_known()?;
         }

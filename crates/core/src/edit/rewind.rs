@@ -47,8 +47,8 @@ impl Transaction<'_> {
         let ids: Vec<Text> = past.tasks().map(|key| past.id(key)).chain(added).cloned().collect();
         self.revert(past, &ids, authority)?;
         // A pause is about the present, not part of the plan.
-        let (paused, archived) = (self.list.settings().paused, false);
-        self.set_settings(Settings { paused, archived, ..Settings::clone(past.settings()) })
+        let (&Settings { paused, shared, .. }, archived) = (&**self.list.settings(), false);
+        self.set_settings(Settings { paused, shared, archived, ..Settings::clone(past.settings()) })
     }
 
     /// Reverts one revision, provided that nothing it changed has been built on since.
@@ -200,7 +200,9 @@ impl List {
                 (state.revision, state.prior_revision, state.completed_by) = (1, 0, None)
             });
         }
-        self.put_settings(Settings { archived: false, ..Settings::clone(self.settings()) }.into());
+        self.put_settings(
+            Settings { archived: false, shared: false, ..Settings::clone(self.settings()) }.into(),
+        );
         self.begin_anew(name, at);
         Revision { by, action: Action::Forked, reason, ..self.snapshot() }
     }

@@ -71,6 +71,7 @@ impl List {
             ready,
             paused: self.settings.paused,
             archived: self.settings.archived,
+            shared: self.settings.shared,
         }
     }
 
@@ -227,8 +228,8 @@ impl Summary {
 
     pub fn describe(self, list: Text) -> Description {
         let (counts, outcome) = (self.counts(), self.outcome());
-        let Self { revision, updated_at, goal, ready, paused, archived, .. } = self;
-        let settings = Arc::new(Settings { goal, paused, archived, ..Settings::default() });
+        let Self { revision, updated_at, goal, ready, paused, archived, shared, .. } = self;
+        let settings = Arc::new(Settings { goal, paused, archived, shared, ..Settings::default() });
         Description { list, revision, updated_at, counts, ready, outcome, last_number: 0, settings }
     }
 }

@@ -27,6 +27,8 @@ pub struct Settings {
     pub paused: bool,
     /// An archived list can only be read.
     pub archived: bool,
+    /// The other users of a shared daemon may use it.
+    pub shared: bool,
     pub steer_mode: QueueMode,
     pub follow_up_mode: QueueMode,
 }

@@ -22,6 +22,9 @@ use crate::{Error, ErrorKind, Result, excerpt};
 /// Rises only when a client that follows the documentation would break.
 pub const VERSION: u32 = 1;
 
+/// The version of this build.
+pub const RELEASE: &str = env!("CARGO_PKG_VERSION");
+
 /// The parameters of a method, which know its name and its result.
 pub trait Method: Serialize {
     const NAME: &'static str;
@@ -79,6 +82,8 @@ methods! {
         "cancel" Cancel -> Empty,
         "part" Part -> Empty,
         "daemon.stop" Stop -> Empty,
+        "daemon.status" GetStatus -> DaemonStatus,
+        "daemon.backup" Backup -> BackupPart,
         "list.all" AllLists -> Lists,
     }
     /// One change to a list, all or nothing. A batch is made of these.

@@ -52,6 +52,13 @@ params! {
 
     pub struct Stop {}
 
+    pub struct GetStatus {}
+
+    pub struct Backup {
+        /// Where to read on. At 0 a new copy is made.
+        pub offset: Option<u64>,
+    }
+
     pub struct AllLists {
         /// Include archived lists.
         pub archived: bool,

@@ -76,6 +76,17 @@ pub enum Outcome {
     Stuck,
 }
 
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum StartedBy {
+    /// One that needed it.
+    #[default]
+    Command,
+    /// `tasklane serve`.
+    Hand,
+    Systemd,
+}
+
 replies! {
     pub struct Empty {}
 
@@ -83,6 +94,30 @@ replies! {
         pub protocol: u32,
         pub version: Text,
         pub pid: u32,
+        pub started_by: Option<StartedBy>,
+    }
+
+    pub struct DaemonStatus {
+        pub version: Text,
+        pub pid: u32,
+        pub started_by: StartedBy,
+        pub uptime_ms: u64,
+        pub lists: usize,
+        /// Tasks, in all of them.
+        pub in_progress: usize,
+        /// The names of those that are connected.
+        pub workers: Vec<Text>,
+        pub commits: u64,
+        /// Of the last thousand.
+        pub commit_ms_median: Option<f64>,
+        pub commit_ms_p99: Option<f64>,
+        pub database_bytes: u64,
+    }
+
+    pub struct BackupPart {
+        /// Of the whole copy.
+        pub bytes: u64,
+        pub base64: String,
     }
 
     pub struct TaskView {
@@ -198,6 +233,7 @@ replies! {
         pub ready: usize,
         pub paused: bool,
         pub archived: bool,
+        pub shared: bool,
     }
 
     pub struct Description {
@@ -217,7 +253,7 @@ replies! {
     }
 
     pub struct Lists {
-        /// Of their settings, only `paused`, `archived` and the start of `goal`.
+        /// Of their settings, only `paused`, `archived`, `shared` and the start of `goal`.
         #[serde_with(skip_apply)]
         pub lists: Vec<Description>,
         pub next_cursor: Option<Text>,

@@ -112,12 +112,17 @@ fn history_is_kept_for_thirty_days_or_up_to_its_size_and_never_under_a_thousand_
             journal_bytes,
         })
     };
-    assert_eq!(new_floor(&checkpoints(1), 20_000, day(40)), None);
-    assert_eq!(new_floor(&checkpoints(1), 20_000, day(51)), Some(10_000));
-    assert_eq!(new_floor(&checkpoints(1), 16_000, day(999)), Some(15_000));
-    assert_eq!(new_floor(&checkpoints(1), 15_999, day(999)), Some(10_000));
+    assert_eq!(new_floor(&checkpoints(1), 20_000, day(40), limits::HISTORY_AGE), None);
+    assert_eq!(new_floor(&checkpoints(1), 20_000, day(51), limits::HISTORY_AGE), Some(10_000));
+    assert_eq!(new_floor(&checkpoints(1), 16_000, day(999), limits::HISTORY_AGE), Some(15_000));
+    assert_eq!(new_floor(&checkpoints(1), 15_999, day(999), limits::HISTORY_AGE), Some(10_000));
     assert_eq!(
-        new_floor(&checkpoints(limits::HISTORY_BYTES * 3 / 10), 20_000, day(30)),
+        new_floor(
+            &checkpoints(limits::HISTORY_BYTES * 3 / 10),
+            20_000,
+            day(30),
+            limits::HISTORY_AGE
+        ),
         Some(5_000)
     );
 }

@@ -8,7 +8,7 @@ use std::path::Path;
 
 use minijinja::value::Serde;
 use minijinja::{Environment, UndefinedBehavior, Value, context};
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use tasklane_core::{Error, Result, Text};
 
 pub use grant::{Grant, Permission};
@@ -19,7 +19,7 @@ use crate::process::Job;
 pub const PRESETS: &str = include_str!("../../presets.toml");
 
 /// A key that is left out is that of the preset that this one is `like`.
-#[derive(Clone, Default, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Preset {
     pub like: Option<Text>,
@@ -33,7 +33,7 @@ pub struct Preset {
 }
 
 /// How an agent is told to report.
-#[derive(Clone, Copy, Default, PartialEq, Deserialize)]
+#[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Channel {
     Mcp,

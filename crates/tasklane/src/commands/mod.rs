@@ -4,13 +4,17 @@
 mod add;
 mod approve;
 mod archive;
+mod backup;
 mod batch;
 mod claim;
 mod clear;
+mod completions;
+mod config;
 mod configure;
 mod delete;
 mod depend;
 mod digest;
+mod doctor;
 mod done;
 mod drop;
 mod edit;
@@ -30,6 +34,7 @@ mod list;
 mod lists;
 mod log;
 mod logs;
+mod manual;
 mod mcp;
 mod r#move;
 mod pause;
@@ -49,8 +54,11 @@ mod run;
 mod schema;
 mod send_back;
 mod serve;
+mod service;
 mod setup;
+mod share;
 mod show;
+mod status;
 mod steer;
 mod stop;
 mod undo;
@@ -81,17 +89,18 @@ macro_rules! commands {
 
 impl Command {
     pub fn is_about_a_list(&self) -> bool {
-        !matches!(
-            self,
-            Self::Lists(_)
-                | Self::Setup(_)
-                | Self::Guide(_)
-                | Self::Schema(_)
-                | Self::Relay(_)
-                | Self::Keep(_)
-                | Self::Serve(_)
-                | Self::Stop(_)
-        )
+        use Command::*;
+        let is_of_daemon =
+            matches!(self, Serve(_) | Stop(_) | Status(_) | Service(_) | Backup(_) | Relay(_));
+        !(is_of_daemon
+            || matches!(self, Lists(_) | Setup(_) | Config(_))
+            || self.works_unconfigured())
+    }
+
+    /// Whether it must work even if the configuration is wrong.
+    pub fn works_unconfigured(&self) -> bool {
+        use Command::*;
+        matches!(self, Doctor(_) | Guide(_) | Schema(_) | Completions(_) | Manual(_) | Keep(_))
     }
 }
 
@@ -146,6 +155,7 @@ commands! {
     Fork fork,
     Lists lists,
     Rename rename,
+    Share share,
     Archive archive,
     Delete delete,
 
@@ -157,6 +167,13 @@ commands! {
     Keep keep,
     Schema schema,
 
+    Status status,
+    Doctor doctor,
+    Config config,
+    Backup backup,
+    Service service,
     Serve serve,
     Stop stop,
+    Completions completions,
+    Manual manual,
 }

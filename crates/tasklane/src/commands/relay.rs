@@ -14,5 +14,7 @@ pub struct Args {
 
 pub fn run(context: &mut Context, Args { no_start }: Args) -> Result {
     let start = if no_start { Start::No } else { Start::IfAbsent };
+    // This machine may itself be set to use another.
+    context.paths.remote = None;
     Ok(relay(&context.paths, start, context.link_timeout)?)
 }

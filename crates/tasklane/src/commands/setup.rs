@@ -77,20 +77,13 @@ fn launch(context: &Context, scope: &Scope, permits: &Permits) -> Result<Launch>
     let is_flag = |flag: &str| {
         std::env::args_os().any(|word| word.to_string_lossy().split('=').next() == Some(flag))
     };
-    let remote = context.paths.remote.as_ref().filter(|_| is_flag("--remote"));
-    // A link that an upgrade moves on must be named, and not what it points to today.
-    let is_this = |path: &std::path::PathBuf| {
-        path.canonicalize().is_ok_and(|file| file == context.paths.program)
-    };
-    let as_called =
-        std::env::args_os().next().and_then(|name| which::which(name).ok()).filter(is_this);
+    let remote = context.paths.remote.as_ref().filter(|_| context.is_remote_flagged());
+    let as_called = context.program_as_called();
     let program = match scope {
         // A host that is started from a desktop has a PATH of its own.
-        Scope::User(_) => {
-            as_called.as_ref().unwrap_or(&context.paths.program).to_str().ok_or_else(|| {
-                Error::invalid("the path of tasklane is not UTF-8", "Install it somewhere else.")
-            })?
-        }
+        Scope::User(_) => as_called.to_str().ok_or_else(|| {
+            Error::invalid("the path of tasklane is not UTF-8", "Install it somewhere else.")
+        })?,
         Scope::Project(_) => "tasklane",
     };
     let timeout = is_flag("--link-timeout")

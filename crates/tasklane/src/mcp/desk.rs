@@ -106,9 +106,19 @@ impl Desk {
         let worker = terms.assignment.is_none();
         let hello = Hello { agent: Some(agent.clone()), worker, ..Hello::default() };
         let books = Arc::new(Mutex::new(Books::default()));
-        let filed = books.clone();
+        let (filed, own) = (books.clone(), terms.list.clone());
         let hear = move |notification| {
-            filed.lock().file(&notification);
+            // A message for an agent of this name may be on another list. A shared daemon names the owner too.
+            let is_ours = |list: &Text| {
+                *list == own
+                    || list
+                        .strip_prefix('~')
+                        .and_then(|name| name.split_once('/'))
+                        .is_some_and(|(_, name)| name == own)
+            };
+            if !matches!(&notification, Notification::Message { list, .. } if !is_ours(list)) {
+                filed.lock().file(&notification);
+            }
             listener(&notification);
         };
         let session = Session::new(terms.paths.clone(), hello, WhenAway::Insist, hear);

@@ -52,6 +52,6 @@ fn table<'a>(parent: &'a mut dyn TableLike, key: &str) -> Result<&'a mut dyn Tab
 
 fn parse(text: &str) -> Result<DocumentMut, String> {
     text.parse().map_err(|error: toml_edit::TomlError| {
-        crate::config::locate(text, error.span(), error.message())
+        tasklane_client::locate(text, error.span(), error.message())
     })
 }

@@ -24,7 +24,11 @@ pub fn tally(list: &Description) -> String {
         .into_iter()
         .filter(|(number, _)| *number > 0)
         .map(|(number, what)| format!("{number} {what}"));
-    let flags = [(list.settings.paused, "paused"), (list.settings.archived, "archived")];
+    let flags = [
+        (list.settings.paused, "paused"),
+        (list.settings.archived, "archived"),
+        (list.settings.shared, "shared"),
+    ];
     let flags = flags.into_iter().filter(|(is, _)| *is).map(|(_, flag)| flag.to_owned());
     let completed = format!("{} of {} completed", of(Status::Completed), list.counts.total());
     [completed].into_iter().chain(parts).chain(flags).join(", ")

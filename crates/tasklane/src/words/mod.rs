@@ -85,6 +85,10 @@ pub fn duration(duration: Duration) -> String {
     }
 }
 
+pub fn size(bytes: u64) -> String {
+    indicatif::HumanBytes(bytes).to_string()
+}
+
 pub fn time(time: Time) -> String {
     time.timestamp().to_zoned_datetime(jiff::tz::TimeZone::system()).strftime("%F %T").to_string()
 }

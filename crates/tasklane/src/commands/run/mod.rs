@@ -19,7 +19,6 @@ use tasklane_runner::{Conclusion, Halt, Permission, Runner};
 use self::notify::Notifier;
 use self::progress::Progress;
 use super::import::{self, Intent};
-use crate::config::Config;
 use crate::context::Context;
 use crate::exit::Result;
 use crate::options::parse_duration;
@@ -113,7 +112,7 @@ enum Interruption {
 }
 
 pub fn run(context: &mut Context, args: Args) -> Result {
-    let config = Config::load(&context.paths)?;
+    let config = context.config.clone();
     let deadline = args.deadline.and_then(|left| Instant::now().checked_add(left));
     let options = settings::options(context, &config, &args)?;
     let source = args.plan.as_ref().map(|plan| Source::path(context, plan)).transpose()?;
@@ -143,8 +142,14 @@ pub fn run(context: &mut Context, args: Args) -> Result {
     }
     context.say(&settings::describe(&runner.options))?;
 
-    let notifier =
-        Notifier::new(context, &runner.options, args.notify.clone().or(config.run.notify));
+    let notifier = Notifier::new(
+        context,
+        &runner.options,
+        args.notify
+            .clone()
+            .or(Some(config.run.notify.clone()))
+            .filter(|command| !command.is_empty()),
+    );
     let progress = Progress::new(context, &runner.options, args.verbose);
     let (ended, interruption) =
         interruptible(&runner, &progress, deadline, || work(&runner, &progress, &notifier));

@@ -55,9 +55,11 @@ pub fn options(context: &mut Context, config: &Config, args: &Args) -> Result<Op
 
     let has_agents = roles.values().chain([&worker]).any(|worker| worker.agent().is_some());
     let patience = match has_agents {
-        true => {
-            Patience { quick: QUICK_AGENT, backoff: config.run.backoff, limit: config.run.patience }
-        }
+        true => Patience {
+            quick: QUICK_AGENT,
+            backoff: config.run.backoff.0,
+            limit: config.run.patience.0,
+        },
         false => Patience { quick: QUICK_COMMAND, backoff: Duration::ZERO, limit: Duration::ZERO },
     };
     Ok(Options {
@@ -71,7 +73,7 @@ pub fn options(context: &mut Context, config: &Config, args: &Args) -> Result<Op
         repository: args.worktree.then(|| repository(context, args)).transpose()?,
         timeout: args
             .timeout
-            .or(has_agents.then_some(config.run.timeout))
+            .or(has_agents.then_some(config.run.timeout.0))
             .filter(|limit| !limit.is_zero()),
         budget: args.max_tasks,
         follow: args.follow,
