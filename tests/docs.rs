@@ -179,3 +179,17 @@ fn the_runners_example_configuration_is_accepted() {
         "{shown}"
     );
 }
+
+#[test]
+fn the_command_reference_is_what_the_binary_prints() {
+    let is_current = Home::new().ok("manual") == include_str!("../docs/commands.md");
+    assert!(is_current, "run `cargo run -- manual > docs/commands.md`");
+}
+
+#[test]
+fn the_page_on_the_service_can_be_followed() {
+    let script: String = blocks(include_str!("../docs/service.md"), "sh").collect();
+    Home::new()
+        .shell(&format!("tasklane add Task\n{script}"))
+        .ends(0, "Restored 1 list with 1 task");
+}

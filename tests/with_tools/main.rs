@@ -1,15 +1,19 @@
 //! The tests that need other programs: `cargo test --test with_tools`.
 //!
-//! They need Graphviz, OpenSSH's server and client, jq, Python, and Node 22.19 or later with
-//! `npm ci` run in `tests/node`. `.ci/run` installs all of those.
+//! They need Graphviz, OpenSSH's server and client, jq, Python, systemd's tools, strace, dpkg, man,
+//! and Node 22.19 or later with `npm ci` run in `tests/node`. `.ci/run` installs all of those.
+//! Those that act as other users need root, or `sudo` with no password.
 
 mod graphviz;
 mod mcp_client;
+mod package;
 mod pi;
 mod remote;
+mod shared;
 #[allow(dead_code, reason = "shared with the main suite")]
 #[path = "../support/mod.rs"]
 mod support;
+mod systemd;
 mod workers;
 
 /// A file of the repository.

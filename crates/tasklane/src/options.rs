@@ -245,7 +245,7 @@ pub fn variable(name: &str) -> Option<Text> {
 
 pub fn parse_duration(text: &str) -> std::result::Result<Duration, String> {
     humantime::parse_duration(text)
-        .map_err(|error| format!("{error}; write it as in 500ms, 15s or 2h"))
+        .map_err(|_| format!("`{text}` is not a duration; write it as in 500ms, 15s or 2h"))
 }
 
 pub fn millis(duration: Duration) -> u64 {

@@ -1,5 +1,6 @@
 //! The rules, tested through the protocol on a virtual clock.
 
+mod access;
 mod approval;
 mod attempts;
 mod claims;

@@ -10,17 +10,19 @@ mod redis;
 mod runner;
 mod scale;
 mod server;
+mod service;
 mod stats;
 mod throughput;
 
 fn main() {
-    let sections: [(&str, fn()); 6] = [
+    let sections: [(&str, fn()); 7] = [
         ("throughput", throughput::run),
         ("latency", latency::run),
         ("scale", scale::run),
         ("import", import::run),
         ("agents", agents::run),
         ("runner", runner::run),
+        ("service", service::run),
     ];
     let chosen: Vec<String> =
         std::env::args().skip(1).filter(|arg| !arg.starts_with('-')).collect();

@@ -41,12 +41,16 @@ impl Server {
         tasklane(self.directory.path(), arguments)
     }
 
+    pub fn pid(&self) -> u32 {
+        self.process.id()
+    }
+
     pub fn connect(&self) -> UnixStream {
         UnixStream::connect(&self.socket).unwrap()
     }
 
     pub fn client(&self) -> Client {
-        Client(BufReader::new(self.connect()))
+        Client::at(&self.socket)
     }
 }
 
@@ -57,7 +61,7 @@ impl Drop for Server {
     }
 }
 
-fn tasklane(home: &Path, arguments: &[&str]) -> Command {
+pub fn tasklane(home: &Path, arguments: &[&str]) -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_tasklane"));
     command
         .args(arguments)
@@ -70,6 +74,10 @@ fn tasklane(home: &Path, arguments: &[&str]) -> Command {
 pub struct Client(pub BufReader<UnixStream>);
 
 impl Client {
+    pub fn at(socket: &Path) -> Self {
+        Self(BufReader::new(UnixStream::connect(socket).unwrap()))
+    }
+
     pub fn send(&mut self, method: &str, mut params: Value) {
         params["list"] = params.get("list").cloned().unwrap_or(LIST.into());
         let request = json!({ "jsonrpc": "2.0", "id": 1, "method": method, "params": params });

@@ -100,7 +100,10 @@ impl Command {
     /// Whether it must work even if the configuration is wrong.
     pub fn works_unconfigured(&self) -> bool {
         use Command::*;
-        matches!(self, Doctor(_) | Guide(_) | Schema(_) | Completions(_) | Manual(_) | Keep(_))
+        matches!(
+            self,
+            Doctor(_) | Stop(_) | Guide(_) | Schema(_) | Completions(_) | Manual(_) | Keep(_)
+        )
     }
 }
 

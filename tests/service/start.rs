@@ -1,6 +1,7 @@
 //! Starting and stopping the daemon, and which list a directory gets.
 
 use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
 use std::process::Stdio;
 
 use rustix::process::Signal;
@@ -12,18 +13,23 @@ use crate::support::{Agent, Home, Process, Ran, signal, wait_until};
 #[test]
 fn h13_commands_that_race_from_cold_share_one_private_daemon() {
     let home = Home::new();
-    let mut ids: Vec<String> = std::thread::scope(|scope| {
-        let racers: Vec<_> = (0..9).map(|_| scope.spawn(|| home.ok("add Task"))).collect();
-        racers.into_iter().map(|racer| racer.join().unwrap()).collect()
-    });
-    ids.sort();
-    assert_eq!(ids.concat(), (1..=9).map(|number| format!("T{number}\n")).collect::<String>());
+    for round in 0..20 {
+        home.ok("stop");
+        let mut ids: Vec<u32> = std::thread::scope(|scope| {
+            let add = || home.ok("add Task").trim()[1..].parse().unwrap();
+            let racers: Vec<_> = (0..30).map(|_| scope.spawn(add)).collect();
+            racers.into_iter().map(|racer| racer.join().unwrap()).collect()
+        });
+        ids.sort();
+        assert_eq!(ids, Vec::from_iter(round * 30 + 1..=round * 30 + 30));
+    }
+    assert_eq!(home.read("state/daemon.log").matches("is listening").count(), 20);
     let mode = |name| home.path(name).metadata().unwrap().permissions().mode() & 0o777;
     assert_eq!([mode("state"), mode("state/tasklane.sock")], [0o700, 0o600]);
     home.run("serve").ends(1, "already running");
 
     signal(home.daemon_pid().unwrap(), Signal::KILL);
-    assert_eq!(home.ok("add 'After a stale socket'"), "T10\n");
+    assert_eq!(home.ok("add 'After a stale socket'"), "T601\n");
     home.run("stop").ends(0, "Stopped");
     assert_eq!((home.daemon_pid(), home.socket().exists()), (None, false));
     home.run("stop").ends(0, "not running");
@@ -143,4 +149,59 @@ fn in_a_sandbox_the_error_names_the_way_out_and_no_daemon_is_started() {
         );
         assert_eq!((ran.code, home.path("state").exists()), (5, false));
     }
+}
+
+#[test]
+fn a_daemon_whose_files_are_removed_makes_way_for_another() {
+    let home = Home::new();
+    for (removed, next) in [("state/tasklane.sock", "T2\n"), ("state", "T1\n")] {
+        home.ok("add Before");
+        let first = home.daemon_pid().unwrap();
+        assert_eq!(home.shell(&format!("rm -r {removed}; tasklane add After")).ok(), next);
+        wait_until("the first daemon ends", || !is_running(first));
+    }
+}
+
+#[test]
+fn a_daemon_that_a_command_starts_keeps_nothing_of_its_surroundings() {
+    let home = Home::new();
+    home.shell("SECRET=hunter2 tasklane add Task").ok();
+    let process = format!("/proc/{}", home.daemon_pid().unwrap());
+    let read = |name| std::fs::read_to_string(format!("{process}/{name}")).unwrap();
+    assert_eq!(std::fs::read_link(format!("{process}/cwd")).unwrap(), Path::new("/"));
+    assert!(!read("environ").contains("hunter2"));
+    let session = read("stat").split(' ').nth(5).unwrap().parse().ok();
+    assert_eq!(session, home.daemon_pid());
+}
+
+#[test]
+fn an_idle_daemon_leaves_unless_an_attempt_is_open() {
+    let (idle, busy) = (Home::new(), Home::new());
+    let worker = Process(busy.program("sleep").arg("600").spawn().unwrap());
+    busy.shell(&format!("tasklane add Task; tasklane claim --pid {}", worker.0.id())).ok();
+    let holder = busy.daemon_pid();
+    busy.write("state/config.toml", "daemon.idle = '20ms'");
+    signal(holder.unwrap(), Signal::HUP);
+    wait_until("it reloads", || busy.read("state/daemon.log").contains("reloaded"));
+
+    // By the time that this one has left, the other has had ten times its own span.
+    idle.write("state/config.toml", "daemon.idle = '200ms'");
+    idle.ok("add Task");
+    wait_until("it leaves", || idle.daemon_pid().is_none());
+    assert_eq!((busy.daemon_pid(), idle.ok("add Next").as_str()), (holder, "T2\n"));
+    drop(worker);
+    wait_until("the other leaves", || busy.daemon_pid().is_none());
+}
+
+#[test]
+fn the_log_is_bounded() {
+    let home = Home::new();
+    home.write("state/daemon.log", "Long ago\n".repeat(200_000));
+    home.ok("add Task");
+    assert!(home.read("state/daemon.log").len() < 1000);
+    assert!(home.read("state/daemon.old.log").starts_with("Long ago"));
+}
+
+fn is_running(pid: u32) -> bool {
+    std::fs::read_to_string(format!("/proc/{pid}/stat")).is_ok_and(|stat| !stat.contains(") Z "))
 }
