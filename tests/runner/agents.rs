@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::{endings, with_agent};
-use crate::support::LIST;
+use crate::support::{LIST, Ran};
 
 #[test]
 fn the_brief_has_all_that_is_known_and_none_of_it_passes_through_a_shell() {
@@ -170,36 +170,28 @@ fn a_role_picks_its_agent_and_a_missing_one_is_reported_before_any_claim() {
 }
 
 #[test]
-fn a_storm_uses_up_no_attempts_and_is_sat_out_with_one_slot() {
+fn a_tick_completes_no_task_that_failed_its_check_and_no_child_frees_another() {
     let home = with_agent(
-        "echo $TASKLANE_TASK >> ~/tries
-        [ $(wc -l < ~/tries) -gt 14 ] && exec tasklane done
-        tasklane list --status in_progress --json | grep -o '\"owner\"' | wc -l > ~/running
-        echo Something is wrong; exit 1",
+        r#"sed -i 's/\[ \] First/[x] First/' plan.md; sed 's/\[ \]/[x]/' plan.md > all.md
+        tasklane import all.md --replace --force; tasklane import plan.md
+        tasklane edit T2 --after ''; tasklane depend T2 --remove T1; tasklane done > ~/reply"#,
     );
-    home.connect().add(&["Task"; 6]);
-    home.run("run -j 4 --agent fake --notify 'echo $TASKLANE_EVENT >> told'")
-        .ends(0, "Every attempt is failing");
+    home.write("plan.md", "- [ ] First\n- [ ] Second\n");
+    let run = || home.run("run -j 2 --plan plan.md --agent fake --check false");
+    run().ends(1, "The check failed before any work too");
+    run().ends(1, "T1 is ticked, but no attempt completed it");
+    assert_eq!(home.counts(LIST), json!({ "on_hold": 1, "pending": 1 }));
     assert_eq!(
-        (home.read("running"), home.read("told").lines().next()),
-        ("1\n".into(), Some("failing"))
+        [endings(&home, "T2"), home.read("reply")],
+        ["", "Reported. The runner checks and completes T1.\n"]
     );
-    assert!(!home.ok("--json list").contains("\"failures\""));
+    home.shell("tasklane done T1 --force").ok();
+    assert!(!run().out.contains("T1 is ticked"));
 }
 
 #[test]
-fn an_outage_that_an_agent_names_is_one_even_with_a_single_task_and_is_given_up_on_in_the_end() {
-    let home = with_agent("echo \"You've reached your Usage Limit\"; exit 1");
-    home.write(
-        "state/config.toml",
-        home.read("state/config.toml").replace("[run]", "[run]\npatience = '1s'"),
-    );
+fn a_child_finds_tasklane_even_if_it_is_not_on_the_path() {
+    let home = with_agent("tasklane done");
     home.ok("add Task");
-    home.run("run --agent fake").ends(1, "It stopped because every attempt failed");
-    let task = home.connect().task("T1");
-    assert!(
-        task["attempt"].as_u64() > Some(1) && task["ready"] == true && task["failures"].is_null(),
-        "{task}"
-    );
-    assert!(!home.read("T1.2.brief").contains("Usage Limit"));
+    Ran::of(home.command(&["run", "--agent", "fake"]).env("PATH", "/usr/bin:/bin")).ok();
 }

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::start;
+use super::{start, told};
 use crate::support::{Home, LIST, Process, Ran, wait_until};
 
 const EXAMPLE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/example-plan.md");
@@ -87,7 +87,13 @@ fn when_every_task_fails_at_once_a_command_stops_and_no_attempt_is_used_up() {
         let home = Home::serving();
         home.connect().add(&["Task"; 9]);
         home.ok("configure --max-failures 2");
-        home.run(&format!("run -j {jobs} -- sh -c 'echo No database >&2; exit 9'")).ends(
+        let ran = home.run(&format!("run -j {jobs} -- sh -c 'echo No database >&2; exit 9'"));
+        assert!(
+            ran.out.contains("is reopened") && ran.out.contains("finished 0 tasks.\n"),
+            "{}",
+            ran.out
+        );
+        ran.ends(
             1,
             "every attempt failed:\n  the command ended with exit status: 9\n  No database",
         );
@@ -144,8 +150,8 @@ fn output_is_passed_on_and_kept_within_bounds_and_can_be_followed() {
     );
     let job = "case $TASKLANE_TASK.$TASKLANE_ATTEMPT in T1.1) echo First >&2; exit 1;; T1.2) seq 1500000;; esac";
     let ran = home.run(&format!("run --json -- sh -c '{job}'"));
-    assert!(ran.err == "First\n" && ran.out.lines().count() == 1_500_001);
-    let account: serde_json::Value = serde_json::from_str(ran.out.lines().last().unwrap()).unwrap();
+    assert!(ran.err.starts_with("First\n") && ran.err.lines().count() == 1_500_001);
+    let account: serde_json::Value = serde_json::from_str(&ran.out).unwrap();
     assert_eq!(
         [&account["done"], &account["failed_attempts"], &account["counts"]["completed"]],
         [2, 1, 2]
@@ -190,4 +196,47 @@ fn a_dry_run_shows_the_order_and_the_commands_and_changes_nothing() {
         ),
         (revision, 1)
     );
+}
+
+#[test]
+fn a_dry_run_says_why_a_run_would_not_start() {
+    let home = Home::serving();
+    home.shell("tasklane add Task; tasklane pause").ok();
+    home.run("run --dry-run -- true").ends(0, "The list is paused");
+    home.run("run --dry-run -- no-such-program").ends(0, "cannot run `no-such-program`");
+}
+
+#[test]
+fn a_follower_waits_for_its_list_and_tells_of_needs_that_arise_while_it_is_idle() {
+    let home = Home::serving();
+    home.run("run --follow --deadline 300ms -- true").ends(0, "0 of 0 completed");
+    home.ok("add First");
+    let _follower = start(&home, r#"--follow --notify 'echo "$TASKLANE_MESSAGE" >> told' -- true"#);
+    told(&home, "done");
+    for (option, need) in
+        [("--needs-approval", "T2 awaits approval"), ("--role human", "T3 is for the role")]
+    {
+        home.ok(&format!("add More {option}"));
+        wait_until(need, || home.read("told").contains(need));
+    }
+}
+
+#[test]
+fn the_work_is_done_even_if_nobody_reads_of_it() {
+    let home = Home::serving();
+    home.write("plan.md", "- [ ] Good\n- [ ] Bad\n");
+    let (_, closed) = std::io::pipe().unwrap();
+    let mut command = home.command(&["run", "--plan", "plan.md", "--write-back", "--", "sh", "-c"]);
+    assert_eq!(Ran::of(command.arg("[ $TASKLANE_TASK = T1 ]").stdout(closed)).code, 1);
+    assert_eq!(home.counts(LIST), json!({ "completed": 1, "on_hold": 1 }));
+}
+
+#[test]
+fn waiting_for_the_check_saves_no_time() {
+    let home = Home::serving();
+    home.connect().add(&["Task"; 8]);
+    let account = home.json("run -j 8 --check 'sleep 0.2' -- true");
+    let [work, wall] = ["work_ms", "wall_ms"].map(|name| account[name].as_u64().unwrap());
+    // With the waits it would be 4.5 times as much.
+    assert!(work < 3 * wall, "{account}");
 }

@@ -3,16 +3,12 @@
 use rustix::process::Signal;
 use serde_json::json;
 
-use super::{endings, is_alive, paused, resume, start, with_agent};
-use crate::support::{Home, LIST, signal, wait_until};
+use super::{endings, is_alive, paused, resume, start, told, with_agent};
+use crate::support::{LIST, signal, wait_until};
 
 /// Leaves behind a process that has left its parent, its group and its session, and ignores SIGTERM.
 const ESCAPE: &str = "(setsid sh -c 'trap \"\" TERM; echo $$ > ~/escaped.pid; exec sleep 600' &)
     until [ -s ~/escaped.pid ]; do sleep 0.01; done";
-
-fn told(home: &Home, words: &str) {
-    wait_until(&format!("it says {words}"), || home.read("out").contains(words));
-}
 
 #[test]
 fn the_first_ctrl_c_drains_and_the_second_stops_and_releases() {
@@ -42,7 +38,7 @@ fn sigterm_stops_at_once_and_a_child_that_ignores_it_is_killed() {
         let mut runner = start(&home, "--agent fake");
         let child = paused(&home, "child");
         signal(runner.0.id(), Signal::TERM);
-        told(&home, "Stopping");
+        told(&home, "Stopping what is running. What has not ended");
         again.then(|| signal(runner.0.id(), Signal::INT));
         assert_eq!(
             (runner.code(), is_alive(child), endings(&home, "T1")),
@@ -128,4 +124,19 @@ fn a_child_works_on_while_the_daemon_is_killed_and_stopped_and_may_start_it_agai
     assert_eq!(runner.code(), Some(0));
     assert_eq!(home.connect().task("T1")["attempt"], 1);
     assert_eq!(home.read("state/daemon.log").matches("listening").count(), 3);
+}
+
+#[test]
+fn with_the_daemon_stopped_sigterm_still_gives_a_tally_and_the_next_run_says_what_it_waits_for() {
+    let home = with_agent("[ $this = T2.1 ] && pause child; tasklane done");
+    home.connect().add(&["a", "b"]);
+    let mut runner = start(&home, "--agent fake");
+    paused(&home, "child");
+    home.ok("stop");
+    signal(runner.0.id(), Signal::TERM);
+    assert_eq!(runner.code(), Some(5));
+    let out = home.read("out");
+    assert!(out.contains("This run finished 1 task.") && !out.contains("released"), "{out}");
+    let _next = start(&home, "--agent fake");
+    told(&home, "In progress elsewhere: T2.");
 }

@@ -3,7 +3,9 @@
 mod agents;
 mod commands;
 mod control;
+mod landing;
 mod presets;
+mod storms;
 mod worktrees;
 
 use std::process::Stdio;
@@ -42,6 +44,10 @@ fn paused(home: &Home, name: &str) -> u32 {
 
 fn resume(home: &Home, name: &str) {
     home.write(&format!("{name}.go"), "\n");
+}
+
+fn told(home: &Home, words: &str) {
+    wait_until(&format!("it says {words}"), || home.read("out").contains(words));
 }
 
 fn is_alive(pid: u32) -> bool {

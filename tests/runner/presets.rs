@@ -9,10 +9,10 @@ fn run(name: &str, options: &[&str], tools: &[&str]) -> (Home, Vec<String>) {
     let home = Home::serving();
     let events = [
         json!({ "type": "system", "subtype": "init" }),
-        json!({ "type": "assistant", "message": { "content": [{ "type": "text", "text": "Looking." }, { "type": "tool_use", "name": "Bash", "input": { "command": "ls" } }] } }),
+        json!({ "type": "assistant", "message": { "content": [{ "type": "text", "text": "Looking." }, { "type": "tool_use", "name": "Bash", "input": { "command": "ls\npwd" } }] } }),
         json!({ "type": "result", "is_error": false, "result": "Looking." }),
     ];
-    let printed = events.map(|event| format!("echo '{event}'")).join("\n");
+    let printed = events.map(|event| format!("printf '%s\\n' '{event}'")).join("\n");
     let note = r#"printf '%s\n' "$@" "$(echo $OPENCODE_CONFIG_CONTENT)" > arguments"#;
     home.write(&format!("bin/{name}"), format!("#!/bin/sh -f\n{note}\ngrep -q 'How to report' && tasklane done > /dev/null\n{printed}\necho Not JSON"));
     home.connect()
@@ -54,7 +54,7 @@ fn claude_is_granted_the_check_and_our_server_and_its_log_is_in_words() {
     assert_serves(&home, &server["command"], server["args"].as_array().unwrap());
     home.shell(settings["hooks"]["Stop"][0]["hooks"][0]["command"].as_str().unwrap()).ok();
     assert!(
-        home.ok("logs T1").starts_with("Looking.\n> Bash ls\nNot JSON\n$ true"),
+        home.ok("logs T1").starts_with("Looking.\n> Bash ls pwd\nNot JSON\n$ true"),
         "{}",
         home.ok("logs T1")
     );

@@ -3,13 +3,13 @@
 use rustix::process::Signal;
 use serde_json::{Value, json};
 
-use super::{PAUSE, endings, paused, resume, start, with_agent};
+use super::{PAUSE, endings, paused, resume, start, told, with_agent};
 use crate::support::{Home, LIST, Process, signal, wait_until};
 
-const BRANCH: &str = "tasklane/test";
-const COMMIT: &str = "git -c user.name=Test -c user.email=test@example.com commit -q";
+pub const BRANCH: &str = "tasklane/test";
+pub const COMMIT: &str = "git -c user.name=Test -c user.email=test@example.com commit -q";
 
-fn repository(script: &str) -> Home {
+pub fn repository(script: &str) -> Home {
     let home = with_agent(script);
     home.write(".gitignore", "/*\n!/src\n");
     home.write("src/shared", "start\n");
@@ -20,20 +20,20 @@ fn repository(script: &str) -> Home {
     home
 }
 
-fn git(home: &Home, arguments: &str) -> String {
+pub fn git(home: &Home, arguments: &str) -> String {
     home.shell(&format!("git {arguments}")).ok()
 }
 
-fn on_branch(home: &Home, file: &str) -> String {
+pub fn on_branch(home: &Home, file: &str) -> String {
     git(home, &format!("show {BRANCH}:src/{file}"))
 }
 
-fn files(home: &Home) -> String {
+pub fn files(home: &Home) -> String {
     git(home, &format!("ls-tree -r --name-only {BRANCH}:src")).replace('\n', " ")
 }
 
 #[track_caller]
-fn assert_tidy(home: &Home) {
+pub fn assert_tidy(home: &Home) {
     assert_eq!(
         git(home, "for-each-ref --format='%(refname:short)' refs/heads"),
         format!("main\n{BRANCH}\n")
@@ -283,4 +283,78 @@ fn the_branch_follows_the_one_that_it_was_cut_from_and_is_never_moved_under_a_ch
 
     let elsewhere = with_agent("");
     elsewhere.shell("tasklane add Task; tasklane run --worktree -- true").ends(1, "git init");
+}
+
+#[test]
+fn unmerged_work_on_another_base_is_refused_as_is_a_name_that_git_cannot_have() {
+    let home = repository("touch src/$TASKLANE_TASK; tasklane done");
+    let run = |options| {
+        home.shell(&format!("tasklane add Task; tasklane run --agent fake --worktree {options}"))
+    };
+    home.shell(&format!("git switch -qc first; touch src/first; git add src; {COMMIT} -m First"))
+        .ok();
+    run("").ends(0, "tasklane/test, which is built on first.");
+    git(&home, "switch -qc second main");
+    run("").ends(1, "built on first, and you are on second\nhint: Start another with `--branch");
+    run("--branch main/work")
+        .ends(1, "beside the branch main\nhint: Choose another name with `--branch`");
+    git(&home, "switch -q --detach");
+    run("--branch other").ok();
+    run("--branch other").ok();
+    git(&home, "switch -q first");
+    run("").ok();
+}
+
+#[test]
+fn a_runner_waits_for_another_that_is_making_the_branch() {
+    let home = repository("tasklane done");
+    home.shell(&format!(
+        "tasklane add a; tasklane run --worktree -- true; git branch -D {BRANCH}; tasklane add b"
+    ))
+    .ok();
+    let lock = std::fs::File::open(home.path(home.shell("ls .git/tasklane/landing-*").ok().trim()))
+        .unwrap();
+    lock.lock().unwrap();
+    let mut runner = start(&home, "--worktree -- true");
+    told(&home, "Waiting for another runner");
+    lock.unlock().unwrap();
+    assert_eq!(runner.code(), Some(0));
+}
+
+#[test]
+fn an_error_that_ends_the_run_leaves_a_tally_and_the_branch_to_merge() {
+    let home = repository(&format!(
+        "touch src/$this; [ $this = T2.1 ] && git -C ~ worktree add -q ~/look {BRANCH}; tasklane done"
+    ));
+    home.connect().add(&["a", "b"]);
+    home.run("run --agent fake --worktree")
+        .ends(1, "finished 1 task.\nThe branch tasklane/test has 1 commit");
+}
+
+#[test]
+fn what_a_killed_runner_leaves_is_swept_up_once_it_has_landed() {
+    let home = repository("touch src/new; tasklane done");
+    home.ok("add Task");
+    home.write("check.sh", format!("{PAUSE}\npause check"));
+    let runner = start(&home, "--agent fake --worktree --check 'sh ~/check.sh'");
+    paused(&home, "check");
+    drop(runner);
+    drop(pause_after_landing(&home));
+    signal(paused(&home, "landed"), Signal::KILL);
+    wait_until("the task is offered again", || endings(&home, "T1") == "interrupted");
+    home.shell("tasklane done T1 --force; tasklane run --worktree -- true").ok();
+    assert_tidy(&home);
+}
+
+#[test]
+fn a_branch_with_nothing_to_merge_moves_to_a_new_base_and_no_task_brings_the_old_one_along() {
+    let home = repository("touch src/$this; [ $this = T1.1 ] && exec tasklane hold; tasklane done");
+    home.shell(&format!(
+        "git switch -qc first; touch src/first; git add src; {COMMIT} -m First; tasklane add Task"
+    ))
+    .ok();
+    home.run("run --agent fake --worktree").ends(1, "1 on hold");
+    home.shell("git switch -q main; tasklane reopen T1; tasklane run --agent fake --worktree")
+        .ends(0, "is set aside");
+    assert_eq!(files(&home), "T1.2 shared ");
 }

@@ -3,6 +3,7 @@
 //! A reader turns a format into a [`Plan`] of items. `link` resolves what they say of each other,
 //! `order` adds what the file only implies, and [`merge`] fits the result to the list as it is.
 
+mod doubt;
 pub mod export;
 mod file;
 mod json;
@@ -19,6 +20,7 @@ mod write_back;
 
 use tasklane_core::{Error, Result};
 
+pub use doubt::doubt_ticks;
 pub use file::File;
 pub use mark::remembered_options;
 pub use matching::is_same_plan;

@@ -3,7 +3,7 @@
 use std::fs::File;
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use serde_json::json;
 use tasklane_client::{on, running, unique};
@@ -14,12 +14,12 @@ use tasklane_core::protocol::{
 };
 use tasklane_core::{ErrorKind, Text};
 
-use crate::git::{REDIRECTIONS, Worktree};
+use crate::git::{Conflict, REDIRECTIONS, Worktree};
 use crate::log::{Log, LogPath};
 use crate::slot::Slot;
 use crate::verdict::Setback;
 use crate::watch::{Errand, Exit};
-use crate::{Agent, Channel, Grant, Job, Runner, Step, Worker, task_key};
+use crate::{Agent, Channel, Event, Grant, Job, Runner, Step, Worker, outage, task_key};
 
 /// A child that gives its task back this often is not going to do it.
 const GIVEN_BACK_MAX: u32 = 3;
@@ -37,6 +37,8 @@ pub struct Attempt<'a, 'b> {
     pub worktree: Option<(Worktree<'a>, File)>,
     /// The claim that came with the completion.
     pub next: Option<Claimed>,
+    /// How long it has waited for others' checks and locks.
+    pub queued: Duration,
     metadata: RunMetadata,
     dependencies: Vec<Dependency>,
 }
@@ -59,10 +61,14 @@ pub enum Workplace {
     Alone,
     /// Other children work in the same checkout.
     Shared,
-    Fresh,
+    Fresh {
+        /// The branch on which the last attempt's work has been set aside.
+        earlier: Option<String>,
+    },
     /// A worktree that has the work of the last attempt.
     Continued {
-        conflicts: Vec<PathBuf>,
+        marked: Vec<PathBuf>,
+        unmarked: Vec<Conflict>,
     },
 }
 
@@ -80,6 +86,7 @@ impl<'a, 'b> Attempt<'a, 'b> {
             metadata: metadata.unwrap_or_default(),
             worktree: None,
             next: None,
+            queued: Duration::ZERO,
             slot,
             runner,
             task,
@@ -134,9 +141,9 @@ impl<'a, 'b> Attempt<'a, 'b> {
             return Err(Setback::Failed(reason));
         }
         // An agent's summary of good work may speak of anything, but then it exits 0.
-        let last_words = tail.lines().rev().take(5).collect::<String>().to_lowercase();
-        let is_named = runner.options.outage_words.iter().any(|words| last_words.contains(words));
-        let is_outage = agent.is_some() && !exit.is_success() && is_named;
+        let is_outage = agent.is_some()
+            && !exit.is_success()
+            && outage::is_named(&tail, &runner.options.outage_words);
         Err(Setback::Crashed { reason, took: began.elapsed(), is_outage })
     }
 
@@ -179,7 +186,7 @@ impl<'a, 'b> Attempt<'a, 'b> {
     }
 
     fn job(&mut self, child: &Text, brief: &str) -> Result<Job, Setback> {
-        let Runner { options, paths, .. } = self.runner;
+        let Runner { options, paths, search_path, .. } = self.runner;
         let (agent, place) = (self.slot.agent.clone(), self.directory());
         let brief = self.slot.write_brief(brief)?;
         let directory = place.clone().or_else(|| std::path::absolute(".").ok()).unwrap_or_default();
@@ -198,6 +205,8 @@ impl<'a, 'b> Attempt<'a, 'b> {
             ("TASKLANE_CHECKED", is_checked.then(|| "1".into())),
             ("PI_AGENT_CONTEXT", Some(context.to_string())),
         ];
+        // First, so that a preset's own has its way.
+        job.variables.splice(..0, search_path.clone().map(|path| ("PATH".into(), Some(path))));
         job.variables.extend(variables.map(|(name, value)| (name.into(), value)));
         job.variables.extend(self.task_variables());
         Ok(Job { directory: place, ..job })
@@ -217,6 +226,10 @@ impl<'a, 'b> Attempt<'a, 'b> {
             .filter(|_| self.worktree.is_some())
             .map(|&name| (name.into(), None));
         named.into_iter().map(|(name, value)| (name.into(), Some(value))).chain(unset)
+    }
+
+    pub fn remark(&self, remark: &str) {
+        (self.slot.observe)(Event::Remark(remark));
     }
 
     pub fn directory(&self) -> Option<PathBuf> {

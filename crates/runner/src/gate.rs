@@ -6,7 +6,7 @@ use std::time::Instant;
 use parking_lot::{Condvar, Mutex, MutexGuard};
 use tasklane_client::{Call, CallId, Session};
 use tasklane_core::protocol::Claimed;
-use tasklane_core::{Result, Text};
+use tasklane_core::{ErrorKind, Result, Text};
 
 use crate::storm::{Outlook, Weather};
 
@@ -60,9 +60,26 @@ impl Gate {
 
     /// Waits for a task, which the slot must [`Gate::leave`] with. `None` ends the slot.
     /// `send` is told whether to wait even for a list that is finished or stuck.
-    pub fn claim(&self, send: impl Fn(bool) -> Call<Claimed>) -> Result<Option<Claimed>> {
+    /// In a storm `probe` comes first, and is told which tasks have been tried.
+    pub fn claim(
+        &self,
+        send: impl Fn(bool) -> Call<Claimed>,
+        probe: impl Fn(&[Text]) -> Option<Claimed>,
+    ) -> Result<Option<Claimed>> {
         let mut state = self.state.lock();
         while let Some(follow) = self.admit(&mut state) {
+            if state.weather.is_stormy() {
+                let tried = state.weather.tried();
+                state.active += 1;
+                if let Some(claimed) = MutexGuard::unlocked(&mut state, || probe(&tried)) {
+                    state.epoch += 1;
+                    return Ok(Some(claimed));
+                }
+                state.active -= 1;
+                if state.closed.is_some() {
+                    break;
+                }
+            }
             let (call, epoch) = (send(follow), state.epoch);
             let id = call.id;
             state.waiting.push(id);
@@ -77,9 +94,14 @@ impl Gate {
             state.active -= 1;
             if state.epoch == epoch {
                 state.barren = Some(epoch);
-                state.weather.clear();
+                state.weather.forget();
             }
-            claimed.map(drop).or_else(|error| state.closed.map(drop).ok_or(error))?;
+            match claimed {
+                // A follower waits for its list to be made.
+                Err(error) if self.follow && error.kind == ErrorKind::NotFound => {}
+                Err(error) if state.closed.is_none() => return Err(error),
+                _ => {}
+            }
         }
         Ok(None)
     }

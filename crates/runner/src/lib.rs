@@ -11,13 +11,18 @@ mod landing;
 mod line;
 mod log;
 mod options;
+mod outage;
+mod probe;
 mod process;
+mod rehearsal;
 mod slot;
 mod storm;
 mod verdict;
 mod watch;
+mod workplace;
 
 use std::collections::HashMap;
+use std::fs::File;
 use std::sync::OnceLock;
 use std::time::Duration;
 
@@ -29,7 +34,7 @@ use tasklane_core::{Error, Result, Text, fingerprint};
 pub use agent::{Agent, Channel, Grant, PRESETS, Permission, Preset};
 pub use attempt::{Briefing, Workplace};
 pub use gate::Conclusion;
-pub use git::{Isolation, Repository};
+pub use git::{Conflict, Isolation, Repository};
 pub use log::LogPath;
 pub use options::{Options, Worker};
 pub use process::{Job, Stream, keep};
@@ -62,9 +67,16 @@ pub enum Event<'a> {
         task: &'a TaskView,
         ending: &'a Ending,
         took: Duration,
+        /// The part of that in which it waited for others.
+        queued: Duration,
     },
     /// Attempts fail whatever their task, for this reason.
     Storm(&'a str),
+    /// The task is reopened, and so many of its failures are taken back.
+    Refunded {
+        task: &'a Text,
+        failures: usize,
+    },
     Remark(&'a str),
 }
 
@@ -88,6 +100,8 @@ pub enum Ending {
     /// Given back, and counted as no failure.
     Released(String),
     TakenAway(String),
+    /// The runner cannot go on, and the daemon may not have heard.
+    CutShort(String),
 }
 
 #[derive(Clone, Copy, Default, PartialEq, PartialOrd)]
@@ -113,6 +127,10 @@ pub struct Runner {
     judging: Mutex<()>,
     /// One check at a time: of a merged result, or in the one checkout.
     checking: FairMutex<()>,
+    /// The lock of the worktree in which results are checked, once that is made.
+    scratch: OnceLock<File>,
+    /// The children's `PATH`, if ours will not do.
+    search_path: Option<String>,
     /// How the check failed before any work.
     baseline: OnceLock<String>,
     /// How often each task's child has given it back, which the daemon does not count.
@@ -125,8 +143,21 @@ impl Runner {
         options.check_workers(&paths)?;
         let line = Line::new(&paths, &options)?;
         let gate = Gate::new(Weather::new(options.patience), options.budget, options.follow);
-        let (halt, judging, checking, baseline, given_back) = Default::default();
-        Ok(Self { options, paths, line, gate, halt, judging, checking, baseline, given_back })
+        let search_path = options::search_path(&paths.program);
+        let (halt, judging, checking, scratch, baseline, given_back) = Default::default();
+        Ok(Self {
+            options,
+            paths,
+            line,
+            gate,
+            halt,
+            judging,
+            checking,
+            scratch,
+            search_path,
+            baseline,
+            given_back,
+        })
     }
 
     /// Readies the branch, and tries the set-up and the check before any work. Returns how the check

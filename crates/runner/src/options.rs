@@ -97,7 +97,7 @@ impl Options {
         }
     }
 
-    pub(crate) fn check_workers(&self, paths: &Paths) -> Result<()> {
+    pub fn check_workers(&self, paths: &Paths) -> Result<()> {
         for worker in self.workers() {
             let Job { program, .. } = self.job_of(worker, &[], paths, [Path::new("."); 2])?;
             if which::which(&program).is_err() {
@@ -113,5 +113,16 @@ impl Options {
             }
         }
         Ok(())
+    }
+}
+
+/// A `PATH` on which `tasklane` is this program, unless ours is one already.
+pub(crate) fn search_path(program: &Path) -> Option<String> {
+    let (directory, path) = (program.parent()?.to_str()?, std::env::var("PATH").ok()?);
+    match which::which("tasklane").map(|found| found.canonicalize()) {
+        Ok(Ok(found)) if found == program => None,
+        Ok(_) => Some(format!("{directory}:{path}")),
+        // Last, where its neighbours hide no other program.
+        Err(_) => Some(format!("{path}:{directory}")),
     }
 }

@@ -43,7 +43,7 @@ impl<'a> Slot<'a> {
                     &Claim { follow, until_idle: !follow, ..waiting.clone() },
                 )
             };
-            let mut next = gate.claim(claim)?;
+            let mut next = gate.claim(claim, |tried| self.probe(tried))?;
             if next.is_none() {
                 return Ok(());
             }
@@ -71,9 +71,10 @@ impl<'a> Slot<'a> {
         let ending = attempt.conclude(outcome);
         *attempt.slot.post.holding.lock() = Holding::default();
         runner.line.claims.let_go(&run);
-        let shown = ending.as_ref().map_err(|error| Ending::Released(error.message.clone()));
-        let shown = shown.as_ref().map_or_else(|released| released, |ending| ending);
-        observe(Event::Ended { slot, task: &attempt.task, ending: shown, took: began.elapsed() });
+        let shown = ending.as_ref().map_err(|error| Ending::CutShort(error.message.clone()));
+        let shown = shown.as_ref().map_or_else(|cut_short| cut_short, |ending| ending);
+        let (took, queued) = (began.elapsed(), attempt.queued);
+        observe(Event::Ended { slot, task: &attempt.task, ending: shown, took, queued });
         runner.gate.put_down(&id);
         attempt.tidy(shown);
 

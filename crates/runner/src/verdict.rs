@@ -7,10 +7,10 @@ use tasklane_core::model::Status;
 use tasklane_core::protocol::{
     Edited, Fail, Get, Hold, Method, Release, Reopen, TaskView, Transition,
 };
-use tasklane_core::{Error, ErrorKind, Result};
+use tasklane_core::{Error, ErrorKind, Result, Text};
 
 use crate::attempt::Attempt;
-use crate::storm::Ruling;
+use crate::storm::{Crash, Ruling};
 use crate::{Ending, Event, Runner};
 
 /// How the reason of an attempt begins if it tells nothing of its task.
@@ -49,7 +49,7 @@ impl From<Error> for Setback {
 impl Attempt<'_, '_> {
     pub fn conclude(&self, outcome: Result<(), Setback>) -> Result<Ending> {
         if matches!(outcome, Ok(()) | Err(Setback::Failed(_) | Setback::Again(_))) {
-            self.runner.gate.change(|state| state.weather.clear());
+            self.runner.gate.change(|state| state.weather.clear(&self.task.spec.id));
         }
         let ending = match outcome {
             Ok(()) => Ok(Ending::Done),
@@ -78,31 +78,51 @@ impl Attempt<'_, '_> {
     fn judge(&self, reason: &str, took: Duration, is_outage: bool) -> Result<Ending> {
         let (Runner { gate, line, options, judging, .. }, id) = (self.runner, &self.task.spec.id);
         let _one_at_a_time = judging.lock();
-        let ruling = gate.change(|state| state.weather.rule(id, took, is_outage, Instant::now()));
+        let crash = Crash { took, is_outage, is_last_hope: self.runner.is_last_hope(&self.task) };
+        let ruling = gate.change(|state| state.weather.rule(id, crash, Instant::now()));
+        if ruling != Ruling::Charge {
+            gate.recall_claims(&line.claims);
+        }
+        if let Ruling::ChargeAndPause(pause) = ruling {
+            let pause = humantime::format_duration(pause);
+            self.remark(&format!(
+                "Pausing for {pause}, as {id} failed quickly and without a report."
+            ));
+        }
         let Ruling::Spare { refunds, was_charged, is_new } = ruling else {
             let (ending, revision) = self.fail(reason)?;
             gate.change(|state| state.weather.note_charge(id, revision));
             return Ok(ending);
         };
-        gate.recall_claims(&line.claims);
-        for (task, revision) in refunds {
-            let (reason, expected_revision) = (Some(NOT_COUNTED.into()), Some(revision));
-            // If it has been claimed again, the end of that attempt refunds it.
-            _ = line.claims.call(
-                &once_on(&options.list),
-                &Reopen(Transition { task, reason, expected_revision, ..Transition::default() }),
-            );
-        }
         if is_new {
             (self.slot.observe)(Event::Storm(reason));
         }
-        let reason = format!("{NOT_COUNTED}: {reason}");
-        // Reopening also forgets its failures.
-        if was_charged {
-            self.report(Reopen, &reason).map(|_| Ending::Released(reason))
-        } else {
-            self.release(reason)
+        for (task, revision) in refunds {
+            let (reason, expected_revision) = (Some(NOT_COUNTED.into()), Some(revision));
+            let reopen = Transition {
+                task: task.clone(),
+                reason,
+                expected_revision,
+                ..Transition::default()
+            };
+            // If it has been claimed again, the end of that attempt refunds it.
+            if line.claims.call(&once_on(&options.list), &Reopen(reopen)).is_ok() {
+                self.note_refund(&task);
+            }
         }
+        let reason = format!("{NOT_COUNTED}: {reason}");
+        if !was_charged {
+            return self.release(reason);
+        }
+        // Reopening also forgets its failures.
+        self.report(Reopen, &reason)?;
+        self.note_refund(id);
+        Ok(Ending::Released(reason))
+    }
+
+    fn note_refund(&self, task: &Text) {
+        let failures = self.runner.gate.change(|state| state.weather.note_refund(task));
+        (self.slot.observe)(Event::Refunded { task, failures });
     }
 
     /// Also returns the task's new revision.
@@ -147,7 +167,7 @@ impl Attempt<'_, '_> {
             let why = if reason.is_empty() { String::new() } else { format!(": {reason}") };
             return Ok(Ending::TakenAway(format!("it is now {}{why}", state.status)));
         }
-        gate.change(|state| state.weather.clear());
+        gate.change(|state| state.weather.clear(id));
         Ok(match (state.status, past.is_some_and(|past| past.outcome.is_failure())) {
             (Status::OnHold, true) => {
                 Ending::Exhausted(state.hold_reason.unwrap_or_default().into())

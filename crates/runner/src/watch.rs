@@ -57,6 +57,25 @@ impl Slot<'_> {
             .or((*self.runner.halt.lock() >= Halt::Stop).then_some(Setback::Halted))
     }
 
+    /// Runs one of the user's own shell commands. Returns how it failed, if it did.
+    pub fn script(
+        &mut self,
+        script: &str,
+        mut job: Job,
+        step: Step,
+        log: &mut Log,
+    ) -> Result<Option<String>, Setback> {
+        (job.program, job.arguments) = ("/bin/sh".into(), vec!["-c".into(), script.into()]);
+        job.variables.extend(["TASKLANE_RUN", "PI_AGENT_CONTEXT"].map(|name| (name.into(), None)));
+        log.write(format!("$ {script}\n").as_bytes());
+        log.take_tail();
+        let exit =
+            self.execute(Errand { job, step, log, transcriber: None, has_reported: &|| false })?;
+        let script = tasklane_core::excerpt(script, 100);
+        Ok((!exit.is_success())
+            .then(|| format!("`{script}` {}\n{}", exit.describe(), log.take_tail())))
+    }
+
     /// When this returns, all that the program started is gone.
     pub fn execute(&mut self, errand: Errand) -> Result<Exit, Setback> {
         self.interruption().map_or(Ok(()), Err)?;

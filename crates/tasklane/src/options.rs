@@ -226,11 +226,11 @@ pub fn patch(options: Value) -> Map<String, Value> {
     fields
 }
 
-/// A runner's child whose work is checked must not finish other tasks, which nobody would check.
+/// A runner's child whose work is checked must not finish other tasks, nor start them before its check.
 pub fn check_in_scope(task: Option<&Text>) -> Result {
     match variable("TASKLANE_CHECKED").and(variable("TASKLANE_TASK")) {
         Some(own) if task != Some(&own) => Err(Error::conflict(
-            format!("this process was started for {own}, and can take or end no other task"),
+            format!("this process was started for {own}, and can take, end or free no other task"),
             "Report on your own, with no id. `tasklane add` notes further work.",
         )
         .into()),

@@ -110,12 +110,20 @@ fn simple_commands(script: &str) -> Vec<String> {
         let is_redirection = std::mem::replace(&mut last, c) == '>';
         c == '\n' || (quote.is_none() && !is_redirection && "&|;".contains(c))
     };
-    script
-        .split(is_operator)
-        .map(str::trim)
-        .filter(|command| !command.is_empty())
-        .map(String::from)
-        .collect()
+    script.split(is_operator).filter_map(without_keywords).map(String::from).collect()
+}
+
+/// The command in `do make`. There is none in `done` or `for x in y`.
+fn without_keywords(text: &str) -> Option<&str> {
+    let text = text.trim();
+    let (first, rest) = text.split_once(char::is_whitespace).unwrap_or((text, ""));
+    match first {
+        "if" | "then" | "elif" | "else" | "while" | "until" | "do" | "!" | "{" => {
+            without_keywords(rest)
+        }
+        "" | "for" | "case" | "esac" | "fi" | "done" | "}" | "exit" => None,
+        _ => Some(text),
+    }
 }
 
 impl FromStr for Permission {
@@ -195,5 +203,7 @@ mod tests {
     fn each_command_of_the_check_is_granted() {
         let commands = simple_commands("make lint && make test 2>&1 | tail;grep -q 'a|\"b' x\nls");
         assert_eq!(commands, ["make lint", "make test 2>&1", "tail", "grep -q 'a|\"b' x", "ls"]);
+        let compound = "for f in *.sh; do if ! sh -n $f; then exit 1; fi; done";
+        assert_eq!(simple_commands(compound), ["sh -n $f"]);
     }
 }

@@ -1,6 +1,11 @@
 //! Isolation in git: a worktree for each task, and one branch on which their results land.
 
+mod base;
+mod conflicts;
 mod repository;
+mod scratch;
+mod strays;
+mod submodules;
 mod worktree;
 
 use std::ffi::{OsStr, OsString};
@@ -10,9 +15,12 @@ use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
+use itertools::Itertools;
 use tasklane_core::{Error, Result};
 
+pub use conflicts::Conflict;
 pub use repository::{Isolation, Repository};
+pub(crate) use strays::Strays;
 pub(crate) use worktree::Worktree;
 
 /// Set, as they are inside a git hook, these would send a worktree's git to the user's checkout.
@@ -20,11 +28,12 @@ pub(crate) const REDIRECTIONS: [&str; 4] =
     ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR"];
 
 /// Nobody is there to answer a hook or a signing key, and the check is the gate.
-const UNATTENDED: [&str; 6] = [
+const UNATTENDED: [&str; 7] = [
     "core.hooksPath=/dev/null",
     "commit.gpgSign=false",
     "merge.verifySignatures=false",
     "rerere.enabled=false",
+    "submodule.recurse=false",
     "gc.auto=0",
     "maintenance.auto=false",
 ];
@@ -115,7 +124,9 @@ impl Git {
         } else {
             &output.stderr
         });
-        Err(trouble(format!("git {} failed: {}", arguments[0].as_ref().display(), said.trim())))
+        // In one line, as the first line of a reason must stand by itself.
+        let said = said.split_whitespace().join(" ");
+        Err(trouble(format!("git {} failed: {said}", arguments[0].as_ref().display())))
     }
 
     fn is_ours(&self) -> bool {

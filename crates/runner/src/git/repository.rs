@@ -10,13 +10,15 @@ use tasklane_core::{Error, Result, excerpt};
 
 use super::{Git, trouble, worktree};
 
-const TRAILER: &str = "Tasklane-Attempt";
+pub(super) const TRAILER: &str = "Tasklane-Attempt";
 
 /// What the user asks for with `--worktree`.
 pub struct Isolation {
     pub branch: String,
     /// A shell command that makes a fresh worktree usable.
     pub setup: Option<String>,
+    /// A plain command goes on from its work after a failed check or a conflict, as an agent does.
+    pub carry_on: bool,
     /// git pathspecs, of files that git does not track.
     pub copy: Vec<OsString>,
     /// Copied too, if it is in the repository and untracked.
@@ -32,6 +34,8 @@ pub struct Repository {
     /// From the top.
     pub(super) copies: Vec<PathBuf>,
     pub(super) worktrees: PathBuf,
+    /// Where small files that cannot be merged are kept.
+    pub(super) kept: PathBuf,
     /// Beside git's own files, as runners with other homes may share the repository.
     locks: PathBuf,
 }
@@ -68,6 +72,15 @@ impl Repository {
                 "Choose another `--branch`.",
             ));
         }
+        let mut above = Path::new(&isolation.branch).ancestors().skip(1).filter_map(Path::to_str);
+        if let Some(other) =
+            above.find(|name| git.commit_of(&format!("refs/heads/{name}")).is_some())
+        {
+            return Err(Error::conflict(
+                format!("git cannot have a branch {} beside the branch {other}", isolation.branch),
+                "Choose another name with `--branch`.",
+            ));
+        }
         let list = |which: &str, spec: &OsStr| {
             here.paths(
                 &[&["ls-files", which, "--full-name", "-z", "--"].map(OsStr::new)[..], &[spec]]
@@ -87,42 +100,11 @@ impl Repository {
             copies.extend(untracked);
         }
         let (worktrees, locks) = (state.join(worktree::DIRECTORY), common.join("tasklane"));
-        let repository = Self { isolation, git, prefix, copies, worktrees, locks };
+        let repository =
+            Self { isolation, git, prefix, copies, worktrees, kept: state.join("kept"), locks };
         repository.check_not_checked_out()?;
+        repository.check_base()?;
         Ok(repository)
-    }
-
-    /// Makes the branch, or brings it up to date with the one that it was cut from. Returns remarks.
-    pub(crate) fn prepare(&self) -> Result<Vec<String>> {
-        let (git, name, branch) = (&self.git, &self.isolation.branch, self.reference());
-        let base = format!("refs/tasklane/base/{name}");
-        let mut remarks = Vec::new();
-        if !git
-            .text(&["--no-optional-locks", "status", "--porcelain", "--untracked-files=no"])?
-            .is_empty()
-        {
-            remarks.push("Your uncommitted changes will not be in the worktrees.".into());
-        }
-        // Another runner is landing a result, and has seen to this.
-        let Some(_landing) = self.try_lock_landing()? else { return Ok(remarks) };
-        let tip = git.commit_of(&branch);
-        if tip.as_ref().is_none_or(|tip| git.is_ancestor(tip, "HEAD")) {
-            git.text(&["update-ref", &branch, "HEAD", tip.as_deref().unwrap_or_default()])?;
-            _ = match git.text(&["symbolic-ref", "HEAD"]) {
-                Ok(current) => git.text(&["symbolic-ref", &base, &current]),
-                Err(_) => git.text(&["symbolic-ref", "--delete", &base]),
-            };
-        } else if let Some((tip, newer)) =
-            tip.zip(git.commit_of(&base)).filter(|(tip, newer)| !git.is_ancestor(newer, tip))
-        {
-            let (from, scratch) = (git.text(&["symbolic-ref", "--short", &base])?, self.scratch()?);
-            remarks.push(match scratch.merge(&newer, &format!("Merge {from} into {name}"))?.is_empty() {
-                true => git.text(&["update-ref", &branch, &scratch.head()?, &tip]).map(|_| format!("Merged what is new on {from} into {name}."))?,
-                false => format!("What is new on {from} conflicts with {name}, so the work goes on without it."),
-            });
-            scratch.remove()?;
-        }
-        Ok(remarks)
     }
 
     pub(super) fn reference(&self) -> String {
@@ -145,7 +127,11 @@ impl Repository {
             "--no-merges",
             &format!("HEAD..{}", self.reference()),
         ]);
-        count.ok().and_then(|count| count.parse().ok()).unwrap_or(0)
+        count
+            .ok()
+            .filter(|_| self.has_unmerged_work())
+            .and_then(|count| count.parse().ok())
+            .unwrap_or(0)
     }
 
     /// Whether an attempt reached the branch, and was cut off before it could complete the task.
@@ -237,20 +223,25 @@ impl Repository {
 
     /// Held from the merge of a result until it has landed.
     pub(crate) fn try_lock_landing(&self) -> Result<Option<File>> {
-        self.try_lock(&format!(
-            "landing-{}",
-            crate::slug(&self.isolation.branch, &self.isolation.branch)
-        ))
+        let file = self.lock_file(&self.landing_lock())?;
+        Ok(file.try_lock().is_ok().then_some(file))
     }
 
-    pub(super) fn try_lock(&self, name: &str) -> Result<Option<File>> {
-        let file = self.lock_file(name)?;
-        Ok(file.try_lock().is_ok().then_some(file))
+    pub(super) fn lock_landing(&self) -> Result<File> {
+        self.lock(&self.landing_lock())
+    }
+
+    fn landing_lock(&self) -> String {
+        format!("landing-{}", crate::slug(&self.isolation.branch, &self.isolation.branch))
     }
 
     /// Held for a moment, around a change of the branch or of the set of worktrees.
     pub(super) fn lock_references(&self) -> Result<File> {
-        let file = self.lock_file("references")?;
+        self.lock("references")
+    }
+
+    fn lock(&self, name: &str) -> Result<File> {
+        let file = self.lock_file(name)?;
         file.lock().map(|()| file).map_err(trouble)
     }
 

@@ -1,30 +1,34 @@
 //! One task's worktree. Its work is also kept on a branch, until that has landed.
 
 use std::collections::{HashMap, HashSet};
-use std::fs::File;
+use std::ffi::OsStr;
+use std::fs::{File, Metadata};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 use tasklane_core::protocol::TaskView;
 use tasklane_core::{Result, fingerprint};
 
-use super::{Git, Repository, trouble};
+use super::{Git, Repository, Strays, trouble};
 use crate::task_key;
 
 /// In the state directory. Agents refuse to edit under `.git`.
 pub(super) const DIRECTORY: &str = "worktrees";
-/// The end of a conflict, as git marks it in a merge of ours.
-const MARKER: &str = "^>{7} [0-9a-f]{40,64}";
+pub(super) const BRANCHES: &str = "tasklane-work";
+/// Present from the end of a set-up until the next commit: for as long as a child may be at work.
+const FIXTURES: &str = "tasklane-fixtures";
 
 pub(crate) struct Worktree<'a> {
-    repository: &'a Repository,
-    git: Git,
+    pub(super) repository: &'a Repository,
+    pub(super) git: Git,
     branch: String,
 }
 
 /// The files that the set-up left, by a hash of their names, each with one of its size and time.
-type Fixtures = HashMap<u64, u64>;
+pub(super) type Fixtures = HashMap<u64, u64>;
 
 impl Repository {
     /// It is not made until [`Worktree::check_out`].
@@ -32,7 +36,7 @@ impl Repository {
         Worktree {
             repository: self,
             git: self.git.at(&self.worktrees.join(key)),
-            branch: format!("tasklane-work/{key}"),
+            branch: format!("{BRANCHES}/{key}"),
         }
     }
 
@@ -40,13 +44,6 @@ impl Repository {
     pub fn unmerged(&self, list: &str, task: &TaskView) -> Option<String> {
         let worktree = self.worktree(&task_key(list, task));
         self.git.commit_of(&worktree.reference()).map(|_| worktree.branch)
-    }
-
-    /// At the tip, for work that is not to be kept.
-    pub(crate) fn scratch(&self) -> Result<Worktree<'_>> {
-        let scratch = self.worktree(&format!("scratch-{}", &tasklane_client::unique()[16..]));
-        scratch.check_out()?;
-        Ok(scratch)
     }
 }
 
@@ -88,11 +85,29 @@ impl Worktree<'_> {
             let add = ["worktree", "add", "--force", "--detach", "--no-checkout"].map(Path::new);
             repository.git.run(&[&add[..], &[self.top(), Path::new(&start)]].concat(), b"")?;
         }
-        // With no record of a set-up, no child has been here since the last commit.
-        if self.fixtures()?.is_none() {
+        self.remove_stale_locks()?;
+        if !self.may_have_uncommitted_work() {
             self.git.text(&["reset", "--quiet", "--hard"])?;
         }
+        self.make_directory()
+    }
+
+    /// With no record of a set-up, no child has been here since the last commit.
+    pub(super) fn may_have_uncommitted_work(&self) -> bool {
+        self.exists() && !matches!(self.read_note::<Fixtures>(FIXTURES), Ok(None))
+    }
+
+    pub(super) fn make_directory(&self) -> Result<()> {
         std::fs::create_dir_all(self.directory()).map_err(trouble)
+    }
+
+    /// A git that is killed leaves these. Only for when none of our programs is running here.
+    pub(super) fn remove_stale_locks(&self) -> Result<()> {
+        let directory = self.git_directory()?;
+        ["index.lock", "HEAD.lock"]
+            .iter()
+            .for_each(|name| _ = std::fs::remove_file(directory.join(name)));
+        Ok(())
     }
 
     /// To be called before the set-up command, which must then be followed by [`Worktree::note_fixtures`].
@@ -100,36 +115,30 @@ impl Worktree<'_> {
         self.forget_fixtures()?;
         for name in self.copies()? {
             let (from, to) = (self.repository.git.directory.join(name), self.top().join(name));
-            let copy = || {
-                std::fs::create_dir_all(to.parent().unwrap_or(self.top()))?;
-                _ = std::fs::remove_file(&to);
-                match from.read_link() {
-                    Ok(target) => std::os::unix::fs::symlink(target, &to),
-                    Err(_) => std::fs::copy(&from, &to).map(drop),
-                }
-            };
-            copy().map_err(|error| trouble(format!("cannot copy {}: {error}", from.display())))?;
+            copy_file(&from, &to)
+                .map_err(|error| trouble(format!("cannot copy {}: {error}", from.display())))?;
         }
         Ok(())
     }
 
     /// What is there now is nobody's work, unless it changes.
     pub fn note_fixtures(&self) -> Result<()> {
-        let fixtures: Fixtures = self.changed()?.iter().map(|name| self.stamp(name)).collect();
-        std::fs::write(self.fixtures_file()?, serde_json::json!(fixtures).to_string())
-            .map_err(trouble)
+        let names = [self.changed()?, self.unmergeable()?].concat();
+        self.write_note(
+            FIXTURES,
+            &names.iter().map(|name| self.stamp(name)).collect::<Fixtures>(),
+        )?;
+        self.note_submodules()
     }
 
-    /// Commits what the child left, but for fixtures and copies.
-    pub fn commit(&self, message: &str) -> Result<()> {
-        let Some(fixtures) = self.fixtures()? else { return Ok(()) };
+    /// Commits what the child left, but for fixtures, copies and ignored files.
+    pub fn commit(&self, message: &str, attempt: u32) -> Result<Strays> {
+        let Some(fixtures) = self.read_note(FIXTURES)? else { return Ok(Strays::default()) };
+        self.remove_stale_locks()?;
         // The child may have checked out a branch of the user's.
         self.git.text(&["update-ref", "--no-deref", "HEAD", &self.head()?])?;
         let (mut work, copies) = (self.changed()?, self.copies()?);
-        work.retain(|name| {
-            let (name_hash, stamp) = self.stamp(name);
-            !copies.contains(&name) && fixtures.get(&name_hash) != Some(&stamp)
-        });
+        work.retain(|name| !copies.contains(&name) && !self.is_fixture(name, &fixtures));
         if let Some(nested) = work.iter().find(|name| name.as_os_str().as_bytes().ends_with(b"/")) {
             return Err(trouble(format!(
                 "{} is a git repository of its own, whose files cannot be merged",
@@ -147,21 +156,8 @@ impl Worktree<'_> {
         self.git.update_index(&["--force-remove"], absent.into_iter().chain(copies))?;
         self.git.update_index(&["--add", "--replace"], present.into_iter())?;
         self.commit_index(message)?;
-        self.forget_fixtures()
-    }
-
-    /// Returns the files that conflict. They are committed with their markers, for a child to resolve.
-    pub fn merge(&self, other: &str, message: &str) -> Result<Vec<PathBuf>> {
-        self.git.text(&["reset", "--quiet", "--hard"])?;
-        let merged =
-            self.git.text(&["merge", "--quiet", "--ff", "--no-commit", "--no-squash", other]);
-        let conflicts = self.git.paths(&["diff", "--name-only", "--diff-filter=U", "-z"])?;
-        if conflicts.is_empty() {
-            merged?;
-        }
-        self.git.update_index(&["--add", "--remove"], conflicts.iter())?;
-        self.commit_index(message)?;
-        Ok(conflicts)
+        let strays = self.keep_strays(&fixtures, attempt)?;
+        self.forget_fixtures().map(|()| strays)
     }
 
     pub fn reset_to(&self, commit: &str) -> Result<()> {
@@ -171,19 +167,6 @@ impl Worktree<'_> {
 
     pub fn contains(&self, commit: &str) -> bool {
         self.git.is_ancestor(commit, "HEAD")
-    }
-
-    /// The files in which a conflict of ours is still marked.
-    pub fn unresolved(&self, tip: &str) -> Result<Vec<PathBuf>> {
-        self.git.paths(&[
-            "diff",
-            "--name-only",
-            "-z",
-            "--no-ext-diff",
-            "-G",
-            MARKER,
-            &format!("{tip}...HEAD"),
-        ])
     }
 
     /// Whether it holds anything that the branch has not.
@@ -201,10 +184,15 @@ impl Worktree<'_> {
     /// Only once its work is on the branch, or has been set aside. Says whether it is gone: what was done
     /// inside a submodule is nowhere else.
     pub fn remove(&self) -> Result<bool> {
-        let git = &self.repository.git;
         if self.exists() && self.has_submodule_work()? {
             return Ok(false);
         }
+        self.discard().map(|()| true)
+    }
+
+    /// Whatever it holds.
+    pub fn discard(&self) -> Result<()> {
+        let git = &self.repository.git;
         // Outside the lock, as a build's output can take long to delete.
         _ = std::fs::remove_dir_all(self.top());
         let _alone = self.repository.lock_references()?;
@@ -214,25 +202,14 @@ impl Worktree<'_> {
         );
         git.text(&["update-ref", "-d", &self.reference()])?;
         _ = std::fs::remove_file(self.top().with_extension("lock"));
-        Ok(true)
+        Ok(())
     }
 
-    fn has_submodule_work(&self) -> Result<bool> {
-        let unshared =
-            "git status --porcelain; git rev-list --max-count=1 HEAD --not --remotes --tags";
-        let has_any = self.top().join(".gitmodules").exists();
-        Ok(has_any
-            && !self
-                .git
-                .text(&["submodule", "--quiet", "foreach", "--recursive", unshared])?
-                .is_empty())
-    }
-
-    fn is_submodule(&self, name: &Path) -> bool {
+    pub(super) fn is_submodule(&self, name: &Path) -> bool {
         self.top().join(name).join(".git").exists()
     }
 
-    fn commit_index(&self, message: &str) -> Result<()> {
+    pub(super) fn commit_index(&self, message: &str) -> Result<()> {
         let is_merging = self.git.commit_of("MERGE_HEAD").is_some();
         if is_merging || !self.git.succeeds(&["diff", "--cached", "--quiet"]) {
             self.git
@@ -245,12 +222,12 @@ impl Worktree<'_> {
         self.git.text(&["update-ref", &self.reference(), "HEAD"]).map(drop)
     }
 
-    fn reference(&self) -> String {
+    pub(super) fn reference(&self) -> String {
         format!("refs/heads/{}", self.branch)
     }
 
     /// A file that the branch has come to track is no longer the user's to copy in.
-    fn copies(&self) -> Result<HashSet<&PathBuf>> {
+    pub(super) fn copies(&self) -> Result<HashSet<&PathBuf>> {
         let mut copies: HashSet<&PathBuf> = self.repository.copies.iter().collect();
         if !copies.is_empty() {
             let tracked = self.git.paths(&[
@@ -276,25 +253,54 @@ impl Worktree<'_> {
         ])
     }
 
-    fn stamp(&self, name: &Path) -> (u64, u64) {
-        let file = self.top().join(name).symlink_metadata().ok();
-        let state = file.map(|file| (file.len(), file.ctime(), file.ctime_nsec()));
-        (fingerprint(&name.as_os_str().as_bytes()), fingerprint(&state))
+    pub(super) fn is_fixture(&self, name: &Path, fixtures: &Fixtures) -> bool {
+        let (name_hash, stamp) = self.stamp(name);
+        fixtures.get(&name_hash) == Some(&stamp)
     }
 
-    /// Present from the end of a set-up until the next commit: for as long as a child may be at work.
-    fn fixtures(&self) -> Result<Option<Fixtures>> {
-        let json = std::fs::read(self.fixtures_file()?).ok();
-        Ok(json.map(|json| serde_json::from_slice(&json).unwrap_or_default()))
+    fn stamp(&self, name: &Path) -> (u64, u64) {
+        let state = |file: &Metadata| (file.len(), file.ctime(), file.ctime_nsec());
+        let stamp = match self.top().join(name).symlink_metadata().ok() {
+            Some(file) if file.is_dir() => {
+                let files = self.small_files(name).unwrap_or_default();
+                fingerprint(&files.iter().map(|(_, file)| state(file)).collect::<Vec<_>>())
+            }
+            file => fingerprint(&file.as_ref().map(state)),
+        };
+        (fingerprint(&name.as_os_str().as_bytes()), stamp)
     }
 
     fn forget_fixtures(&self) -> Result<()> {
-        _ = std::fs::remove_file(self.fixtures_file()?);
+        _ = std::fs::remove_file(self.git_directory()?.join(FIXTURES));
         Ok(())
     }
 
-    fn fixtures_file(&self) -> Result<PathBuf> {
-        Ok(Path::new(&self.git.text(&["rev-parse", "--absolute-git-dir"])?)
-            .join("tasklane-fixtures"))
+    /// Notes lie among git's own files for the worktree, and go with them.
+    pub(super) fn read_note<T: DeserializeOwned + Default>(&self, name: &str) -> Result<Option<T>> {
+        let json = std::fs::read(self.git_directory()?.join(name)).ok();
+        Ok(json.map(|json| serde_json::from_slice(&json).unwrap_or_default()))
+    }
+
+    pub(super) fn write_note(&self, name: &str, note: &impl Serialize) -> Result<()> {
+        std::fs::write(self.git_directory()?.join(name), serde_json::json!(note).to_string())
+            .map_err(trouble)
+    }
+
+    /// Read from `.git`, which spares a process.
+    fn git_directory(&self) -> Result<PathBuf> {
+        let link = std::fs::read(self.top().join(".git")).unwrap_or_default();
+        let path = link.trim_ascii_end().strip_prefix(b"gitdir: ");
+        path.map(|path| self.top().join(OsStr::from_bytes(path)))
+            .ok_or_else(|| trouble(format!("{} is no longer a git worktree", self.top().display())))
+    }
+}
+
+/// A link is copied as a link.
+pub(super) fn copy_file(from: &Path, to: &Path) -> std::io::Result<()> {
+    to.parent().map_or(Ok(()), std::fs::create_dir_all)?;
+    _ = std::fs::remove_file(to);
+    match from.read_link() {
+        Ok(target) => std::os::unix::fs::symlink(target, to),
+        Err(_) => std::fs::copy(from, to).map(drop),
     }
 }

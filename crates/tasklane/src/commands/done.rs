@@ -3,7 +3,7 @@ use tasklane_core::protocol::{Complete, Outcome};
 
 use crate::context::Context;
 use crate::exit::Result;
-use crate::options::{Chosen, Target};
+use crate::options::{Chosen, Target, variable};
 use crate::words;
 
 /// Complete a task
@@ -21,12 +21,18 @@ pub struct Args {
 
 pub fn run(context: &mut Context, Args { target, summary, evidence }: Args) -> Result {
     target.with(context, |context, Chosen { task, phase, run, force }| {
+        let own = variable("TASKLANE_TASK").filter(|_| variable("TASKLANE_BRIEF").is_some());
         let complete =
             Complete { task, phase, run, force, summary, evidence, ..Complete::default() };
-        let edited = context.edit(&complete, |edited| match &edited.completed[..] {
-            [] => "Nothing more is completed: it was already, or its claimant has yet to check it."
-                .into(),
-            completed => format!("Completed {}", words::some(completed)),
+        let edited = context.edit(&complete, |edited| match (&edited.completed[..], own) {
+            ([], Some(own)) if complete.task.as_ref() == Some(&own) => {
+                format!("Reported. The runner checks and completes {own}.")
+            }
+            ([], _) => {
+                "Nothing more is completed: it was already, or its claimant has yet to check it."
+                    .into()
+            }
+            (completed, _) => format!("Completed {}", words::some(completed)),
         })?;
         if edited.unblocked.is_empty() && !context.json {
             context.advise(Outcome::Finished)?;

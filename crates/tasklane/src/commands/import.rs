@@ -12,12 +12,13 @@ use tasklane_core::protocol::{
 };
 use tasklane_core::{Error, ErrorKind, Text, excerpt};
 use tasklane_plans::{
-    Format, Merged, Options, Order, Plan, Target, is_same_plan, merge, remembered_options,
+    Format, Merged, Options, Order, Plan, Target, doubt_ticks, is_same_plan, merge,
+    remembered_options,
 };
 
 use crate::context::Context;
 use crate::exit::{Exit, Result};
-use crate::options::patch;
+use crate::options::{check_in_scope, patch};
 use crate::source::Source;
 use crate::words::{self, Report};
 
@@ -63,6 +64,9 @@ pub struct Intent {
     /// Say what would happen, and change nothing
     #[arg(long)]
     pub dry_run: bool,
+    /// A runner's child may have ticked its own box, and then failed its check.
+    #[arg(skip)]
+    pub doubts_ticks: bool,
 }
 
 fn one_of<T: VariantNames + FromStr<Err = strum::ParseError> + Clone + Send + Sync + 'static>()
@@ -94,6 +98,9 @@ enum Room {
 
 pub fn import(context: &mut Context, source: &Source, intent: &Intent) -> Result<Report> {
     const TRIES: usize = 5;
+    if !intent.dry_run {
+        check_in_scope(None)?;
+    }
     let mut tries = 1..=TRIES;
     loop {
         let list = context.describe(None)?.unwrap_or_default();
@@ -126,9 +133,14 @@ fn import_into(
     let last = own.first().map(|task| remembered_options(task)).unwrap_or_default();
     let (order, optional) = (intent.order.unwrap_or(last.order), intent.optional || last.optional);
     let options = Options { format: intent.format, order, optional, tag: intent.tag.clone() };
-    let plan = tasklane_plans::read(&source.files, &options)?;
+    let mut plan = tasklane_plans::read(&source.files, &options)?;
 
     let room = find_room(list, &plan, &own, intent)?;
+    let doubts = intent.doubts_ticks && room == Room::Beside;
+    let doubted = if doubts { doubt_ticks(&mut plan, &own) } else { Vec::new() };
+    let doubted = doubted.iter().map(|id| {
+        format!("{id} is ticked, but no attempt completed it, so it stays open. If it is done: `tasklane done {id} --force`")
+    });
     let staying = if room == Room::Beside { &tasks[..] } else { &[] };
     let target =
         Target { source: &name, prefix: &source.prefix, list, tasks: staying, force: intent.force };
@@ -165,7 +177,7 @@ fn import_into(
         tasks: plan.task_count(),
         done: plan.completed_count(),
         phases: plan.phase_count(),
-        remarks: plan.remarks.iter().map(ToString::to_string).collect(),
+        remarks: doubted.chain(plan.remarks.iter().map(ToString::to_string)).collect(),
         could_widen: plan.has_implied_order() && order == Order::Safe,
         dry_run: intent.dry_run,
         added,

@@ -1,8 +1,10 @@
 //! What the runner's child is told. An agent has nothing else to go on.
 
+use std::path::PathBuf;
+
 use itertools::Itertools;
 use tasklane_core::model::PastAttempt;
-use tasklane_runner::{Briefing, Channel, NOT_COUNTED, Workplace};
+use tasklane_runner::{Briefing, Channel, Conflict, NOT_COUNTED, Workplace};
 
 use super::model;
 
@@ -42,14 +44,13 @@ fn workplace(
     let mut lines = match workplace {
         Workplace::Alone => Vec::new(),
         Workplace::Shared => vec!["Others work in this same checkout. Touch only what your task needs, and undo nothing of theirs.".into()],
-        Workplace::Fresh => vec![OWN.into()],
-        Workplace::Continued { conflicts } => {
-            let marked = format!(
-                "That work conflicts with what other tasks did. First resolve these, keeping what both meant, and remove the markers:\n- {}",
-                conflicts.iter().map(|path| super::line(&path.to_string_lossy())).format("\n- ")
-            );
+        Workplace::Fresh { earlier } => {
+            let earlier = earlier.iter().map(|branch| format!("It starts afresh. The last attempt's work is on the branch {branch}."));
+            [OWN.into()].into_iter().chain(earlier).collect()
+        }
+        Workplace::Continued { marked, unmarked } => {
             let continued = "It has the work of the last attempt. Look at that, and go on from it.".into();
-            [OWN.into(), continued].into_iter().chain((!conflicts.is_empty()).then_some(marked)).collect()
+            [OWN.into(), continued].into_iter().chain(conflicts(marked, unmarked)).collect()
         }
     };
     lines.extend(terms.as_ref().map(|(_, grant)| format!("You may {grant}.")));
@@ -58,6 +59,30 @@ fn workplace(
         check.map(|check| format!("The task counts only if `{check}` passes afterwards.{already}")),
     );
     lines
+}
+
+fn conflicts(marked: &[PathBuf], unmarked: &[Conflict]) -> impl Iterator<Item = String> {
+    let marked = marked.iter().map(|path| super::line(&path.to_string_lossy())).join("\n- ");
+    let describe = |Conflict { path, kind, theirs, .. }: &Conflict| {
+        format!(
+            "{}: {kind}. Their side is in commit {theirs}",
+            super::line(&path.to_string_lossy())
+        )
+    };
+    let lists = [
+        (
+            "That work conflicts with what other tasks did. First resolve these, keeping what both meant, and remove the markers",
+            marked,
+        ),
+        (
+            "These conflict with what other tasks did, and have no markers. Change each to keep what both meant, or, if it is right as it is, give its path in your summary",
+            unmarked.iter().map(describe).join("\n- "),
+        ),
+    ];
+    lists
+        .into_iter()
+        .filter(|(_, list)| !list.is_empty())
+        .map(|(what, list)| format!("{what}:\n- {list}"))
 }
 
 fn reporting(Briefing { task, .. }: &Briefing, channel: Channel) -> String {

@@ -13,7 +13,7 @@ use super::super::import::{self, Intent};
 use crate::context::Context;
 use crate::exit::Result;
 use crate::source::Source;
-use crate::words::{self, FAINT, PLAIN, STRONG, Table};
+use crate::words::{self, FAINT, NEEDY, PLAIN, STRONG, Table};
 
 /// Each costs two syncs.
 const TASKS_MAX: usize = 1_000;
@@ -29,14 +29,15 @@ pub fn show(context: &mut Context, options: &Options, plan: Option<(&Source, &In
         if let Some((source, intent)) = plan {
             lists.extend(import::import(&mut copy, source, intent)?.archived);
         }
-        Ok((rounds(&mut copy, options)?, copy.fetch(&Describe { at: None })?.counts.open()))
+        Ok((rounds(&mut copy, options)?, copy.fetch(&Describe { at: None })?))
     };
     let rehearsed = rehearse();
     for list in lists {
         copy.list = list;
         _ = copy.fetch(&Delete { force: true, expected_revision: None });
     }
-    let (rounds, left) = rehearsed?;
+    let (rounds, list) = rehearsed?;
+    let left = list.counts.open();
 
     let (mut table, mut commands, mut order) = (Table::default(), Vec::new(), Vec::new());
     for (task, round) in rounds
@@ -85,8 +86,18 @@ pub fn show(context: &mut Context, options: &Options, plan: Option<(&Source, &In
     ))?;
     context.say(&commands.format("\n").to_string())?;
     context.say(&super::settings::describe(options))?;
+    if let Err(error) = options.check_workers(&context.paths) {
+        writeln!(
+            anstream::stderr(),
+            "{NEEDY}A real run would not start:{NEEDY:#} {}",
+            words::line(&error.message)
+        )?;
+    }
     match left {
         0 => Ok(()),
+        _ if list.settings.paused => context.say(
+            "The list is paused, so nothing would start. `tasklane resume` lets claims go on.",
+        ),
         _ if order.len() == TASKS_MAX => {
             context.say(&format!("Only the first {TASKS_MAX} are shown."))
         }

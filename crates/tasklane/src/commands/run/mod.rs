@@ -8,22 +8,26 @@ use std::ffi::OsString;
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::sync::mpsc::{self, RecvTimeoutError};
-use std::time::{Duration, Instant};
+use std::time::{Duration, SystemTime};
 
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use signal_hook::iterator::Signals;
 use tasklane_core::Text;
-use tasklane_core::protocol::{Describe, Outcome};
+use tasklane_core::model::Status;
+use tasklane_core::protocol::{Describe, Find, Outcome};
 use tasklane_runner::{Conclusion, Halt, Permission, Runner};
 
 use self::notify::Notifier;
 use self::progress::Progress;
 use super::import::{self, Intent};
 use crate::context::Context;
-use crate::exit::Result;
+use crate::exit::{Exit, Result};
 use crate::options::parse_duration;
 use crate::source::Source;
 use crate::words;
+
+/// A timer stands still while the machine is suspended, so the clock is read this often.
+const CLOCK_PAUSE: Duration = Duration::from_secs(10);
 
 /// Work through the list, with an agent or a command for each task
 ///
@@ -83,6 +87,9 @@ pub struct Args {
     /// Untracked files to copy into each worktree, and never to commit
     #[arg(long, value_name = "PATH", requires = "worktree", help_heading = "Isolation")]
     copy: Vec<OsString>,
+    /// After a failed check or a conflict, run a command on top of its earlier work, as an agent is
+    #[arg(long, requires = "worktree", help_heading = "Isolation")]
+    carry_on: bool,
 
     /// Stop a child, a check or a set-up after this long; 0 is never [default: 1h with agents]
     #[arg(long, value_name = "DURATION", value_parser = parse_duration, help_heading = "Limits")]
@@ -113,10 +120,10 @@ enum Interruption {
 
 pub fn run(context: &mut Context, args: Args) -> Result {
     let config = context.config.clone();
-    let deadline = args.deadline.and_then(|left| Instant::now().checked_add(left));
+    let deadline = args.deadline.and_then(|left| SystemTime::now().checked_add(left));
     let options = settings::options(context, &config, &args)?;
     let source = args.plan.as_ref().map(|plan| Source::path(context, plan)).transpose()?;
-    let intent = Intent { replace: args.start_over, ..Intent::default() };
+    let intent = Intent { replace: args.start_over, doubts_ticks: true, ..Intent::default() };
     if args.dry_run {
         return dry_run::show(context, &options, source.as_ref().map(|source| (source, &intent)));
     }
@@ -124,7 +131,10 @@ pub fn run(context: &mut Context, args: Args) -> Result {
     settings::install_pi_extension(context, &runner.options)?;
     let tick = |context: &mut Context| {
         let mut plans = args.plan.iter().filter(|_| args.write_back);
-        plans.try_for_each(|plan| super::write_back::tick(context, plan).map(drop))
+        plans.try_for_each(|plan| match super::write_back::tick(context, plan) {
+            Err(Exit::PipeClosed) => Ok(()),
+            ticked => ticked.map(drop),
+        })
     };
     if let Some(source) = &source {
         let report = import::import(context, source, &intent)?;
@@ -136,11 +146,13 @@ pub fn run(context: &mut Context, args: Args) -> Result {
             ))?;
             return context.say(&summary::merge_advice(&runner.options));
         }
-        context.say(&format!("{}\n", report.describe()))?;
+        // The work goes on even if nobody reads of it.
+        _ = context.say(&format!("{}\n", report.describe()));
     } else if !args.follow {
         context.fetch(&Describe { at: None })?;
     }
-    context.say(&settings::describe(&runner.options))?;
+    _ = context.say(&settings::describe(&runner.options));
+    tell_of_other_workers(context);
 
     let notifier = Notifier::new(
         context,
@@ -158,14 +170,29 @@ pub fn run(context: &mut Context, args: Args) -> Result {
     context.connection.close();
     let summary = ended.and_then(|conclusion| {
         tick(context)?;
-        summary::Summary::gather(context, &runner.options, tally, conclusion, interruption)
+        summary::Summary::gather(context, &runner.options, tally.clone(), conclusion, interruption)
     });
+    if summary.is_err() {
+        _ = context.say(&summary::without_daemon(&runner.options, &tally));
+    }
     notifier.finish(&summary);
     summary?.tell(context)
 }
 
+/// A run that waits for them would seem to hang.
+fn tell_of_other_workers(context: &mut Context) {
+    let find = Find { status: vec![Status::InProgress], blockers: Some(0), ..Find::default() };
+    let tasks = context.fetch(&find).map(|page| page.tasks).unwrap_or_default();
+    let ids: Vec<Text> = tasks.iter().map(|task| task.spec.id.clone()).collect();
+    if !ids.is_empty() {
+        _ = context.say(&format!(
+            "In progress elsewhere: {}. This run waits for that, and takes over from a worker that the daemon finds gone.",
+            words::some(&ids)
+        ));
+    }
+}
+
 fn work(runner: &Runner, progress: &Progress, notifier: &Notifier) -> Result<Conclusion> {
-    // The work goes on even if nobody reads of it.
     let observe = |event: tasklane_runner::Event| {
         notifier.observe(&event);
         progress.observe(event);
@@ -180,7 +207,7 @@ fn work(runner: &Runner, progress: &Progress, notifier: &Notifier) -> Result<Con
 fn interruptible<T>(
     runner: &Runner,
     progress: &Progress,
-    mut deadline: Option<Instant>,
+    mut deadline: Option<SystemTime>,
     work: impl FnOnce() -> Result<T>,
 ) -> (Result<T>, Option<Interruption>) {
     let mut signals = match Signals::new(
@@ -197,10 +224,12 @@ fn interruptible<T>(
         let listener = scope.spawn(move || {
             let (mut first, mut halt) = (None, Halt::No);
             loop {
-                let left = deadline
-                    .map_or(Duration::MAX, |at| at.saturating_duration_since(Instant::now()));
-                let interruption = match interruptions.recv_timeout(left) {
+                let left = deadline.map_or(Duration::MAX, |at| {
+                    at.duration_since(SystemTime::now()).unwrap_or_default()
+                });
+                let interruption = match interruptions.recv_timeout(left.min(CLOCK_PAUSE)) {
                     Ok(signal) => signal,
+                    Err(RecvTimeoutError::Timeout) if !left.is_zero() => continue,
                     Err(RecvTimeoutError::Timeout) => Interruption::Deadline,
                     Err(RecvTimeoutError::Disconnected) => return first,
                 };
@@ -213,7 +242,7 @@ fn interruptible<T>(
                 };
                 first.get_or_insert(interruption);
                 runner.halt(halt);
-                progress.tell_of_halt(halt);
+                progress.tell_of_halt(halt, interruption == Interruption::Signal(SIGINT));
             }
         });
         let result = work();

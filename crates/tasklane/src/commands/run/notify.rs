@@ -7,7 +7,9 @@ use std::time::{Duration, Instant};
 
 use itertools::Itertools;
 use parking_lot::Mutex;
-use tasklane_core::Text;
+use tasklane_client::Connection;
+use tasklane_core::protocol::Hello;
+use tasklane_core::{Error, Text};
 use tasklane_runner::{Event, Options};
 
 use super::progress::abridged;
@@ -24,7 +26,7 @@ pub struct Notifier<'a> {
     command: Option<String>,
     options: &'a Options,
     context: Mutex<Context>,
-    /// `true` says that an attempt has ended, and `false` that the run has.
+    /// `true` says that the list may have changed, and `false` that the run has ended.
     nudges: (SyncSender<bool>, Mutex<Receiver<bool>>),
     storm: Mutex<Option<String>>,
 }
@@ -61,6 +63,7 @@ impl<'a> Notifier<'a> {
             context.connection.deadline = Some(Instant::now());
             needs(&mut context, self.options).ok()
         };
+        self.watch_list();
         let mut known: HashSet<Text> = look().into_iter().flatten().map(|need| need.task).collect();
         std::thread::scope(|scope| {
             scope.spawn(move || {
@@ -87,6 +90,21 @@ impl<'a> Notifier<'a> {
             _ = self.nudges.0.send(false);
             result
         })
+    }
+
+    /// Others' changes make needs too.
+    fn watch_list(&self) {
+        let mut context = self.context.lock();
+        let since = context.describe(None).ok().map(|list| list.unwrap_or_default().revision);
+        let mut connection = Connection::new(context.paths.clone(), Hello::default());
+        let (list, nudges) = (context.list.clone(), self.nudges.0.clone());
+        // Not waited for, as it lasts until the process ends.
+        std::thread::spawn(move || {
+            connection.follow(&list, since, |_| {
+                _ = nudges.try_send(true);
+                Ok::<_, Error>(())
+            })
+        });
     }
 
     pub fn finish(&self, summary: &Result<Summary>) {

@@ -30,13 +30,21 @@ pub struct Progress {
 #[derive(Clone)]
 pub struct Tally {
     pub done: usize,
-    pub failed: usize,
-    /// The time of all attempts together.
+    failed: usize,
+    refunded: usize,
+    /// What one slot would have had to do: no waits for others, and no attempts that were given back.
     pub work: Duration,
     pub began: Instant,
     /// The last reason for which every attempt failed.
     pub storm: Option<String>,
     pub check_failed_before: bool,
+}
+
+impl Tally {
+    /// Those that count against their tasks.
+    pub fn failed_attempts(&self) -> usize {
+        self.failed.saturating_sub(self.refunded)
+    }
 }
 
 struct Live {
@@ -64,6 +72,7 @@ impl Progress {
         let tally = Tally {
             done: 0,
             failed: 0,
+            refunded: 0,
             work: Duration::ZERO,
             began: Instant::now(),
             storm: None,
@@ -88,10 +97,22 @@ impl Progress {
             Event::Printed { slot, step, stream, bytes } => match (&self.live, stream) {
                 (Some(live), _) => live.print(slot, bytes),
                 _ if !self.echoes || step != Step::Working => {}
-                (None, Stream::Output) => echo(io::stdout().lock(), bytes),
-                (None, Stream::Errors) => echo(io::stderr().lock(), bytes),
+                (None, Stream::Output) if !self.is_silent => echo(io::stdout().lock(), bytes),
+                (None, _) => echo(io::stderr().lock(), bytes),
             },
-            Event::Ended { slot, task, ending, took } => self.end(slot, task, ending, took),
+            Event::Ended { slot, task, ending, took, queued } => {
+                if !matches!(ending, Ending::Released(_)) {
+                    self.tally.lock().work += took.saturating_sub(queued);
+                }
+                self.end(slot, task, ending, took);
+            }
+            Event::Refunded { task, failures } => {
+                self.tally.lock().refunded += failures;
+                self.say(&format!(
+                    "{task} is reopened, with {} taken back.",
+                    words::count(failures, "failure")
+                ));
+            }
             Event::Storm(reason) => {
                 self.tally.lock().storm = Some(reason.into());
                 let what = if self.waits_out_storms {
@@ -110,7 +131,6 @@ impl Progress {
 
     fn end(&self, slot: usize, task: &TaskView, ending: &Ending, took: Duration) {
         let mut tally = self.tally.lock();
-        tally.work += took;
         tally.done += usize::from(matches!(ending, Ending::Done));
         tally.failed += usize::from(matches!(ending, Ending::Failed(_) | Ending::Exhausted(_)));
         drop(tally);
@@ -124,6 +144,7 @@ impl Progress {
             Ending::Exhausted(why) | Ending::Held(why) => (NEEDY, "! on hold", why.clone()),
             Ending::Released(why) => (NEEDY, "○ released", why.clone()),
             Ending::TakenAway(why) => (NEEDY, "○ stopped", why.clone()),
+            Ending::CutShort(why) => (BAD, "× error", why.clone()),
         };
         self.live.iter().for_each(|live| live.end(slot));
         self.say_of(slot, task, style, word, detail.lines().next().unwrap_or_default());
@@ -137,12 +158,13 @@ impl Progress {
         );
     }
 
-    pub fn tell_of_halt(&self, halt: Halt) {
+    pub fn tell_of_halt(&self, halt: Halt, is_ctrl_c: bool) {
         self.say(match halt {
             Halt::Drain => {
                 "Finishing what is running. Ctrl-C again stops it, and releases its tasks."
             }
-            Halt::Stop => "Stopping what is running. Ctrl-C again kills it.",
+            Halt::Stop if is_ctrl_c => "Stopping what is running. Ctrl-C again kills it.",
+            Halt::Stop => "Stopping what is running. What has not ended in 5 s is killed.",
             Halt::No | Halt::Kill => "Killing what is running.",
         });
     }

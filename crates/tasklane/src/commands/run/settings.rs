@@ -95,6 +95,7 @@ fn repository(context: &Context, args: &Args) -> Result<Repository> {
     let isolation = Isolation {
         branch: args.branch.clone().unwrap_or(format!("tasklane/{usual}")),
         setup: args.setup.clone(),
+        carry_on: args.carry_on,
         copy: args.copy.clone(),
         plan: args.plan.clone(),
     };
@@ -131,7 +132,10 @@ pub fn describe(options: &Options) -> String {
         lines.extend(agents.iter().filter_map(caveat));
     }
     match &options.repository {
-        Some(repository) => lines.push(format!("Results go to the branch {}.", words::line(&repository.isolation.branch))),
+        Some(repository) => {
+            let base = repository.base().map(|base| format!(", which is built on {base}")).unwrap_or_default();
+            lines.push(words::line(&format!("Results go to the branch {}{base}.", repository.isolation.branch)));
+        }
         None if !agents.is_empty() && options.slots.get() > 1 => lines.push(format!(
             "{NEEDY}The {} agents share this one checkout, and can overwrite each other's work. `--worktree` gives each its own.{NEEDY:#}",
             options.slots

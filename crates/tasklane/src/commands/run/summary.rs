@@ -57,16 +57,7 @@ impl Summary {
     ) -> Result<Self> {
         let (list, wall) = (context.describe(None)?.unwrap_or_default(), tally.began.elapsed());
         let needs = if list.counts.open() > 0 { needs(context, options)? } else { Vec::new() };
-        let saved = tally
-            .work
-            .checked_sub(wall)
-            .filter(|saved| *saved > Duration::from_secs(1).max(wall / 20));
-        let figures = [
-            Some(format!("This run finished {}", count(tally.done, "task"))),
-            (tally.failed > 0).then(|| format!(", and {} failed", count(tally.failed, "attempt"))),
-            saved.map(|saved| format!(". Working side by side saved {}", words::duration(saved))),
-        ];
-        let mut rest = vec![figures.into_iter().flatten().join("") + "."];
+        let mut rest = vec![figures(&tally, wall)];
         if !needs.is_empty() {
             let shown = needs.iter().take(SHOWN).map(Need::describe).join("\n");
             let more = if needs.len() > SHOWN {
@@ -77,20 +68,23 @@ impl Summary {
             rest.push(format!("\n{NEEDY}These need a person:{NEEDY:#}\n{shown}{more}\n"));
         }
         if list.outcome != Outcome::Finished {
-            rest.extend(
-                tally.check_failed_before.then(|| "The check was failing before any work.".into()),
-            );
             rest.push(match (conclusion, interruption) {
                 (Conclusion::Storm, _) => format!(
                     "It stopped because every attempt failed:\n  {}\nThat cost the tasks nothing. Mend it and run this again, or pass `--keep-going` if the tasks are at fault.",
-                    words::block(&abridged(&tally.storm.unwrap_or_default()), 2)
+                    words::block(&abridged(tally.storm.as_deref().unwrap_or_default()), 2)
                 ),
                 (_, Some(Interruption::Deadline)) => "The deadline came. The same command goes on from here.".into(),
                 (_, Some(_)) => "Interrupted. The same command goes on from here.".into(),
                 (Conclusion::Budget, _) => "That is its `--max-tasks`. The same command goes on from here.".into(),
                 _ if needs.is_empty() => words::advice(context, &list)?,
-                _ => "After that, the same command goes on from here.".into(),
+                _ => "Once they are seen to, the same command goes on from here.".into(),
             });
+            if tally.check_failed_before && tally.done == 0 {
+                rest.push(
+                    "The check failed before any work too, so the fault may not be the tasks'."
+                        .into(),
+                );
+            }
         }
         rest.push(merge_advice(options));
         let headline = format!("{} after {}", words::tally(&list), words::duration(wall));
@@ -103,7 +97,7 @@ impl Summary {
             json: Account {
                 list,
                 done: tally.done,
-                failed_attempts: tally.failed,
+                failed_attempts: tally.failed_attempts(),
                 work_ms,
                 wall_ms,
                 needs,
@@ -137,6 +131,25 @@ impl Need {
             self.commands.iter().map(|command| format!("\n    {FAINT}${FAINT:#} {command}"));
         format!("  {}{}", words::block(&self.reason, 4), commands.format(""))
     }
+}
+
+/// What can still be said after an error.
+pub fn without_daemon(options: &Options, tally: &Tally) -> String {
+    format!("\n{}\n{}", figures(tally, tally.began.elapsed()), merge_advice(options))
+        .trim_end()
+        .into()
+}
+
+fn figures(tally: &Tally, wall: Duration) -> String {
+    let saved =
+        tally.work.checked_sub(wall).filter(|saved| *saved > Duration::from_secs(1).max(wall / 20));
+    let failed = tally.failed_attempts();
+    let figures = [
+        Some(format!("This run finished {}", count(tally.done, "task"))),
+        (failed > 0).then(|| format!(", and {} failed", count(failed, "attempt"))),
+        saved.map(|saved| format!(". Working side by side saved {}", words::duration(saved))),
+    ];
+    figures.into_iter().flatten().join("") + "."
 }
 
 /// What is held, what awaits approval, and what is ready for a role that this runner lacks.
