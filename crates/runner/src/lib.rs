@@ -90,6 +90,7 @@ pub enum Step {
 }
 
 /// Each reason's first line stands by itself.
+#[derive(Clone)]
 pub enum Ending {
     Done,
     Failed(String),

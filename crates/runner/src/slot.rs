@@ -71,12 +71,11 @@ impl<'a> Slot<'a> {
         let ending = attempt.conclude(outcome);
         *attempt.slot.post.holding.lock() = Holding::default();
         runner.line.claims.let_go(&run);
-        let shown = ending.as_ref().map_err(|error| Ending::CutShort(error.message.clone()));
-        let shown = shown.as_ref().map_or_else(|cut_short| cut_short, |ending| ending);
+        let shown = ending.clone().unwrap_or_else(|error| Ending::CutShort(error.message));
         let (took, queued) = (began.elapsed(), attempt.queued);
-        observe(Event::Ended { slot, task: &attempt.task, ending: shown, took, queued });
+        observe(Event::Ended { slot, task: &attempt.task, ending: &shown, took, queued });
         runner.gate.put_down(&id);
-        attempt.tidy(shown);
+        attempt.tidy(&shown);
 
         let next = attempt.next.take().filter(|next| next.run.is_some());
         runner.gate.leave(
