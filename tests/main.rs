@@ -1,6 +1,7 @@
 //! The real binary, end to end. The rules themselves are tested in `crates/core/tests`.
 
 mod bad_input;
+mod board;
 mod commands;
 mod crashes;
 mod docs;

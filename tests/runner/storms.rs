@@ -54,7 +54,7 @@ fn bad_tasks_that_look_like_a_storm_are_held_once_another_succeeds() {
 #[test]
 fn a_plan_in_series_outlasts_an_outage_that_has_no_name_and_a_bad_task_is_still_held() {
     let home = with_agent(
-        "case $this in T1.[1-5]|T2.*) echo Connection error.; exit 1 ;; esac; tasklane done",
+        "case $this in T1.[1-5]|T2.*) echo Something broke.; exit 1 ;; esac; tasklane done",
     );
     home.shell("tasklane add First; tasklane add Bad --after T1").ok();
     let ran = home.run("run -j 2 --agent fake");

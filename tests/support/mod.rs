@@ -1,6 +1,7 @@
 //! A home of the test's own, with a daemon that ends with it, and a client that knows only JSON.
 
 mod agent;
+pub mod screen;
 
 use std::collections::{HashMap, VecDeque};
 use std::io::{self, BufRead, BufReader, Write};

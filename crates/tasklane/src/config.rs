@@ -69,9 +69,10 @@ sections! {
 }
 
 #[rustfmt::skip]
-const OUTAGE_WORDS: [&str; 13] = [
+const OUTAGE_WORDS: [&str; 15] = [
     "usage limit", "rate limit", "rate_limit", "hit your limit", "quota", "credit balance", "overloaded",
     "too many requests", "/login", "not logged in", "api key", "unauthorized", "token has expired",
+    "internal server error", "connection error",
 ];
 
 /// A duration, as in "15s".

@@ -1,6 +1,7 @@
 //! The `tasklane` command. Each file in `commands` turns arguments into a request, and its result
 //! into words.
 
+mod board;
 mod commands;
 mod config;
 mod context;

@@ -2,6 +2,7 @@
 //! Name sections to run only those: `cargo bench -- throughput`. See `docs/performance.md`.
 
 mod agents;
+mod board;
 mod graphs;
 mod import;
 mod latency;
@@ -9,13 +10,16 @@ mod load;
 mod redis;
 mod runner;
 mod scale;
+#[allow(dead_code, reason = "shared with the tests")]
+#[path = "../../../../tests/support/screen.rs"]
+mod screen;
 mod server;
 mod service;
 mod stats;
 mod throughput;
 
 fn main() {
-    let sections: [(&str, fn()); 7] = [
+    let sections: [(&str, fn()); 8] = [
         ("throughput", throughput::run),
         ("latency", latency::run),
         ("scale", scale::run),
@@ -23,6 +27,7 @@ fn main() {
         ("agents", agents::run),
         ("runner", runner::run),
         ("service", service::run),
+        ("board", board::run),
     ];
     let chosen: Vec<String> =
         std::env::args().skip(1).filter(|arg| !arg.starts_with('-')).collect();

@@ -33,11 +33,15 @@ pub fn run() {
         ("Redis, empty", crate::redis::start(&Vec::new()).0),
     ];
     std::thread::sleep(SETTLING);
-    let before = servers.each_ref().map(|(_, server)| processor_ms(server));
+    let before = servers.each_ref().map(|(_, server)| processor_ms(server.pid()));
     std::thread::sleep(IDLE);
     println!("\n| Idle for {} s | Resident MB | CPU ms |\n|---|--:|--:|", IDLE.as_secs());
     for ((name, server), before) in servers.iter().zip(before) {
-        println!("| {name} | {:.1} | {:.2} |", resident_mb(server), processor_ms(server) - before);
+        println!(
+            "| {name} | {:.1} | {:.2} |",
+            resident_mb(server),
+            processor_ms(server.pid()) - before
+        );
     }
 }
 
@@ -56,8 +60,8 @@ fn resident_mb(server: &Server) -> f64 {
     first_number(status.split_once("VmRSS:").unwrap().1) * 1024.0 / 1e6
 }
 
-fn processor_ms(server: &Server) -> f64 {
-    let threads = std::fs::read_dir(format!("/proc/{}/task", server.pid())).unwrap();
+pub fn processor_ms(pid: u32) -> f64 {
+    let threads = std::fs::read_dir(format!("/proc/{pid}/task")).unwrap();
     let times =
         threads.map(|thread| std::fs::read_to_string(thread.unwrap().path().join("schedstat")));
     times.map(|times| first_number(&times.unwrap())).sum::<f64>() / 1e6

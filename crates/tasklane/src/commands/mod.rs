@@ -6,6 +6,7 @@ mod approve;
 mod archive;
 mod backup;
 mod batch;
+mod board;
 mod claim;
 mod clear;
 mod completions;
@@ -93,7 +94,7 @@ impl Command {
         let is_of_daemon =
             matches!(self, Serve(_) | Stop(_) | Status(_) | Service(_) | Backup(_) | Relay(_));
         !(is_of_daemon
-            || matches!(self, Lists(_) | Setup(_) | Config(_))
+            || matches!(self, Board(_) | Lists(_) | Setup(_) | Config(_))
             || self.works_unconfigured())
     }
 
@@ -110,6 +111,7 @@ impl Command {
 // In the order of `--help`.
 commands! {
     Run run,
+    Board board,
     Logs logs,
     Import import,
     WriteBack write_back,

@@ -2,6 +2,7 @@ use tasklane_core::protocol::{Log, Undo};
 
 use crate::context::Context;
 use crate::exit::Result;
+use crate::options::check_in_scope;
 use crate::words;
 
 /// Take back your last edit, unless someone has built on it
@@ -9,6 +10,7 @@ use crate::words;
 pub struct Args {}
 
 pub fn run(context: &mut Context, _: Args) -> Result {
+    check_in_scope(None)?;
     let undone = context.change(&Undo::default())?.undone;
     let log = context.fetch(&Log {
         task: None,

@@ -8,6 +8,15 @@ use super::{FAINT, NEEDY, block, fit, line, name, some, time};
 
 /// One line: when, what, who and why.
 pub fn event(event: &Event) -> String {
+    event_with(event, fit)
+}
+
+/// The same, however long.
+pub fn whole_event(event: &Event) -> String {
+    event_with(event, |text, _| line(text))
+}
+
+fn event_with(event: &Event, fit: fn(&str, usize) -> String) -> String {
     let ids: Vec<Text> = event.tasks.iter().map(|task| task.id.clone()).collect();
     let tasks = match event.changed {
         0 => String::new(),

@@ -7,8 +7,10 @@ mod brief;
 mod event;
 pub mod model;
 mod report;
+mod run;
 mod table;
 mod task;
+mod tree;
 
 use std::time::Duration;
 
@@ -18,10 +20,14 @@ use tasklane_core::{Text, Time};
 
 pub use advice::{advice, cause, tally};
 pub use brief::brief;
-pub use event::{event, message};
+pub use event::{event, message, whole_event};
 pub use report::Report;
-pub use table::{Table, fit};
-pub use task::{details, new_status, past_attempt, standing};
+pub use run::{liveness, progress, run};
+pub use table::{Table, cut, fit};
+pub use task::{
+    LABEL_WIDTH, details, in_full, labelled, marked, new_status, past_attempt, standing,
+};
+pub use tree::tree;
 
 pub const STRONG: Style = Style::new().bold();
 pub const FAINT: Style = Style::new().dimmed();

@@ -2,13 +2,13 @@
 
 use anstyle::Style;
 use itertools::Itertools;
-use tasklane_core::Text;
 use tasklane_core::model::{PastAttempt, Status};
-use tasklane_core::protocol::{Edited, TaskView};
+use tasklane_core::protocol::{Edited, Got, TaskView};
+use tasklane_core::{Text, excerpt};
 
-use super::{BAD, BUSY, FAINT, GOOD, NEEDY, PLAIN, STRONG, block, line, name, some};
+use super::{BAD, BUSY, FAINT, GOOD, NEEDY, PLAIN, STRONG, block, line, name, run, some, time};
 
-const LABEL_WIDTH: usize = 14;
+pub const LABEL_WIDTH: usize = 14;
 
 /// Where the task stands, and the detail of that: who has it, what it waits for, why it is held.
 pub fn standing(task: &TaskView) -> (Style, &'static str, String) {
@@ -35,6 +35,12 @@ pub fn standing(task: &TaskView) -> (Style, &'static str, String) {
             _ => String::new(),
         };
     (style, word, detail)
+}
+
+/// "✓ T3".
+pub fn marked(task: &TaskView) -> String {
+    let (style, word, _) = standing(task);
+    format!("{style}{} {}{style:#}", word.split(' ').next().unwrap_or_default(), task.spec.id)
 }
 
 /// "T3 is on hold: failed 3 times".
@@ -86,14 +92,38 @@ pub(super) fn fields(task: &TaskView, attempts: &[PastAttempt]) -> Vec<(&'static
 /// Every field that is set, then the caller's own.
 pub fn details(task: &TaskView, attempts: &[PastAttempt], more: Vec<(&str, String)>) -> String {
     let (spec, (style, word, detail)) = (&task.spec, standing(task));
-    let labelled =
-        |label: &str, value: String| format!("{FAINT}{label:LABEL_WIDTH$}{FAINT:#}{value}");
-    let status = labelled("Status", format!("{style}{word}{style:#}  {detail}").trim_end().into());
-    let fields =
-        fields(task, attempts).into_iter().chain(more).filter(|(_, value)| !value.is_empty());
-    let fields = fields.map(|(label, value)| labelled(label, block(&value, LABEL_WIDTH)));
+    let status = after_label("Status", format!("{style}{word}{style:#}  {detail}").trim_end());
+    let fields = labelled(fields(task, attempts).into_iter().chain(more));
     let heading = format!("{STRONG}{}{STRONG:#}  {}", spec.id, line(&spec.title));
     [heading, status].into_iter().chain(fields).join("\n")
+}
+
+/// With what blocks it and who runs it.
+pub fn in_full(Got { task, runs, .. }: &Got) -> String {
+    let blockers = task
+        .blocked_by
+        .iter()
+        .map(|other| format!("{} {} ({})", other.id, excerpt(&other.title, 60), other.status));
+    let state = &task.state;
+    let more = vec![
+        ("Blocked by", blockers.chain(task.more_blockers.then(|| "and more".into())).join("\n")),
+        ("Runs", runs.iter().map(run).join("\n")),
+        ("Changed", format!("{}, in revision {}", time(state.updated_at), state.revision)),
+    ];
+
+    details(task, &state.previous_attempts, more)
+}
+
+/// A line for each field that is set.
+pub fn labelled<'a>(
+    fields: impl IntoIterator<Item = (&'a str, String)>,
+) -> impl Iterator<Item = String> {
+    let set = fields.into_iter().filter(|(_, value)| !value.is_empty());
+    set.map(|(label, value)| after_label(label, &block(&value, LABEL_WIDTH)))
+}
+
+fn after_label(label: &str, value: &str) -> String {
+    format!("{FAINT}{label:LABEL_WIDTH$}{FAINT:#}{value}")
 }
 
 pub fn past_attempt(past: &PastAttempt) -> String {

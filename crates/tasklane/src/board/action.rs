@@ -1,0 +1,123 @@
+//! What the board can change. Each change to a task names the revision of it that was on screen.
+
+use serde_json::{Map, Value};
+use tasklane_core::Text;
+use tasklane_core::model::{Spec, Status};
+use tasklane_core::protocol::{
+    Abandon, Add, Batch, Decide, Edit, Hold, Log, NewTask, Release, Reopen, SendMessage, TaskView,
+    Transition, Undo, Update,
+};
+
+use crate::context::Context;
+use crate::exit::Result;
+use crate::words;
+
+pub enum Action {
+    Add(Text),
+    Undo,
+    /// With what the person typed for it.
+    On(Box<TaskView>, Verb, Text),
+}
+
+#[derive(Clone, PartialEq)]
+pub enum Verb {
+    Approve,
+    Reject,
+    Hold,
+    Reopen,
+    Release,
+    Drop,
+    Steer,
+    Change(Map<String, Value>),
+}
+
+impl Action {
+    /// Returns what came of it, in a line.
+    pub fn send(self, context: &mut Context) -> Result<String> {
+        match self {
+            Self::Add(title) => {
+                let task = NewTask {
+                    spec: Spec { title, ..Spec::default() }.into(),
+                    ..NewTask::default()
+                };
+                Ok(words::did("Added", &context.change(&Add { tasks: vec![task] })?.ids, ""))
+            }
+            Self::Undo => {
+                let before = context.change(&Undo::default())?.undone.map(|undone| undone + 1);
+                let events = context.fetch(&Log { task: None, before, limit: Some(1) })?.events;
+                let ids = Vec::from_iter(
+                    events.iter().flat_map(|event| &event.tasks).map(|task| task.id.clone()),
+                );
+                let what =
+                    events.first().map(|event| words::name(event.action)).unwrap_or_default();
+                Ok(format!("Undone: {what} {}", words::some(&ids)))
+            }
+            Self::On(task, verb, text) => verb.send(context, &task, text),
+        }
+    }
+}
+
+impl Verb {
+    fn send(self, context: &mut Context, shown: &TaskView, text: Text) -> Result<String> {
+        let (task, expected_revision) = (shown.spec.id.clone(), Some(shown.state.revision));
+        let reason = Some(text.clone()).filter(|text| !text.trim().is_empty());
+        // The person was told that it ends the attempt.
+        let force = shown.state.status == Status::InProgress;
+        let transition = Transition {
+            task: task.clone(),
+            run: None,
+            force,
+            reason: reason.clone(),
+            expected_revision,
+        };
+        let edited = match self {
+            Self::Approve | Self::Reject => context.change(&Decide {
+                task,
+                approve: self == Self::Approve,
+                reason,
+                expected_revision,
+            })?,
+            Self::Hold => context.change(&Hold(transition))?,
+            Self::Reopen if reason.is_none() => context.change(&Reopen(transition))?,
+            Self::Reopen => {
+                let answer =
+                    SendMessage { task: Some(task.clone()), text, ..SendMessage::default() };
+                let edits = vec![Edit::Reopen(Reopen(transition)), Edit::SendMessage(answer)];
+                context.change(&Batch { edits, ..Batch::default() })?;
+                return Ok(format!("Reopened {task}. Its next worker gets your answer"));
+            }
+            Self::Release => context.change(&Release(transition))?,
+            Self::Drop => {
+                let abandon = Abandon {
+                    task: Some(task),
+                    force,
+                    reason,
+                    expected_revision,
+                    ..Abandon::default()
+                };
+                return Ok(words::did(
+                    "Dropped",
+                    &context.change(&abandon)?.ids,
+                    "Nothing was left to drop.",
+                ));
+            }
+            Self::Steer => {
+                context.change(&SendMessage {
+                    task: Some(task.clone()),
+                    text,
+                    ..SendMessage::default()
+                })?;
+                return Ok(format!("Queued for whoever has {task}"));
+            }
+            Self::Change(patch) => {
+                let said = match patch.get("priority").filter(|_| patch.len() == 1) {
+                    Some(priority) => format!("{task} has priority {priority}"),
+                    None => format!("Edited {task}"),
+                };
+                context.change(&Update { task, patch, expected_revision, ..Update::default() })?;
+                return Ok(said);
+            }
+        };
+        Ok(words::new_status(&edited))
+    }
+}

@@ -1,0 +1,82 @@
+//! A task as a file in the person's editor.
+
+use std::process::Command;
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value, json};
+use tasklane_core::Text;
+use tasklane_core::protocol::TaskView;
+
+use crate::options::variable;
+
+/// It outlives a refusal, so that nothing typed is lost.
+pub struct Draft {
+    pub list: Text,
+    pub task: TaskView,
+    original: Fields,
+    text: String,
+}
+
+/// One that is left out or empty is cleared.
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct Fields {
+    title: String,
+    description: String,
+    steps: Vec<String>,
+    acceptance_criteria: Vec<String>,
+    notes: String,
+    phase: String,
+    depends_on: Vec<String>,
+    priority: i64,
+    role: String,
+    labels: Vec<String>,
+    paths: Vec<String>,
+    resources: Vec<String>,
+}
+
+impl Draft {
+    pub fn of(list: Text, task: TaskView) -> Self {
+        let (mut fields, spec) = (json!(Fields::default()), json!(task.spec));
+        for (name, value) in fields.as_object_mut().into_iter().flatten() {
+            spec.get(name).into_iter().for_each(|set| value.clone_from(set));
+        }
+        let original: Fields = serde_json::from_value(fields).expect("they are a task's fields");
+        let body = toml_edit::ser::to_string_pretty(&original).expect("they are plain values");
+        let text = format!(
+            "# {}. Only what you change is sent. Empty the file to change nothing.\n{body}",
+            task.spec.id
+        );
+        Self { list, task, original, text }
+    }
+
+    /// Returns the fields that the person changed.
+    pub fn edit(&mut self) -> Result<Map<String, Value>, String> {
+        let editor = variable("VISUAL").or(variable("EDITOR")).unwrap_or("vi".into());
+        let mut run = || {
+            let file = tempfile::Builder::new().prefix("task-").suffix(".toml").tempfile()?;
+            std::fs::write(&file, &self.text)?;
+            let status = Command::new("/bin/sh")
+                .args(["-c", &format!(r#"{editor} "$0""#)])
+                .arg(file.path())
+                .status()?;
+            self.text = std::fs::read_to_string(&file)?;
+            std::io::Result::Ok(status)
+        };
+        match run().map_err(|error| format!("cannot edit: {error}"))? {
+            status if !status.success() => Err(format!("`{editor}` ended with {status}")),
+            _ if self.text.trim().is_empty() => Ok(Map::new()),
+            _ => self.changes(),
+        }
+    }
+
+    fn changes(&self) -> Result<Map<String, Value>, String> {
+        let text = self.text.trim_start_matches('\u{feff}').replace("\r\n", "\n");
+        let edited: Fields = toml_edit::de::from_str(&text)
+            .map_err(|error| tasklane_client::locate(&text, error.span(), error.message()))?;
+        let (original, mut changes) =
+            (json!(self.original), json!(edited).as_object().cloned().unwrap_or_default());
+        changes.retain(|name, value| original[name] != *value);
+        Ok(changes)
+    }
+}
