@@ -18,11 +18,12 @@ const ROWS: u16 = 23;
 const SCENE: &str = r#"
     tasklane import "$0"
     tasklane edit 'Tag the release' --needs-approval
-    work() { tasklane --as "$1" claim --lease 0; sleep "$2"; }
-    work claude/1 0; tasklane --as claude/1 done
-    work claude/1 4; work codex/1 3; tasklane --as claude/1 done
-    work claude/1 0; tasklane --as claude/1 hold 'Validate addresses in src/validate.rs' -m 'Should links to localhost be refused?'
-    work claude/2 2"#;
+    claim() { tasklane --as "$1" claim "$2" --lease 0; sleep "$3"; }
+    claim claude/1 T1 0; tasklane done T1 --force
+    claim claude/1 T2 0; tasklane done T2 --force
+    claim claude/1 T4 0; tasklane hold T4 --force -m 'Should links to localhost be refused?'
+    claim codex/1 T3 4
+    claim claude/1 T5 3"#;
 
 fn main() {
     let (home, example) = (tempfile::tempdir().unwrap(), std::env::current_exe().unwrap());

@@ -148,7 +148,7 @@ impl Errands {
     }
 
     fn tell(&self, report: Report) {
-        _ = self.messages.send(Message::Report(report));
+        _ = self.messages.send(Message::Report(report.into()));
     }
 }
 

@@ -31,7 +31,7 @@ const TICK: Duration = Duration::from_secs(1);
 
 enum Message {
     Input(Input),
-    Report(Report),
+    Report(Box<Report>),
     Quit,
 }
 
@@ -62,7 +62,7 @@ pub fn run(context: &mut Context) -> Result {
                 Some(Effect::Quit) => return Ok(()),
                 None => {}
             },
-            Ok(Message::Report(report)) => app.take(report),
+            Ok(Message::Report(report)) => app.take(*report),
             Ok(Message::Quit) => return Ok(()),
             Err(_) => {}
         }
