@@ -9,7 +9,7 @@ use std::process::Command;
 use std::time::Duration;
 
 use anstyle::{Ansi256Color, Effects, Style};
-use anstyle_svg::Term;
+use anstyle_svg::{Term, WIN10_CONSOLE};
 use itertools::Itertools;
 use screen::Screen;
 
@@ -18,6 +18,7 @@ const ROWS: u16 = 23;
 const SCENE: &str = r#"
     tasklane import "$0"
     tasklane edit 'Tag the release' --needs-approval
+    tasklane add 'Choose a domain name'
     claim() { tasklane --as "$1" claim "$2" --lease 0; sleep "$3"; }
     claim claude/1 T1 0; tasklane done T1 --force
     claim claude/1 T2 0; tasklane done T2 --force
@@ -48,7 +49,7 @@ fn main() {
     drop(board);
     shell("tasklane stop").output().unwrap();
     assert!(scene.status.success(), "{}", String::from_utf8_lossy(&scene.stderr));
-    print!("{}", Term::new().render_svg(&picture));
+    print!("{}", Term::new().palette(WIN10_CONSOLE).render_svg(&picture));
 }
 
 /// A row's cells, each with its style.

@@ -124,7 +124,7 @@ fn panes(frame: &mut Frame, view: &mut View, area: Rect, is_roomy: bool) {
             .repeat_highlight_symbol(true)
             .highlight_spacing(HighlightSpacing::Always);
         frame.render_stateful_widget(
-            list.highlight_style(Style::new().reversed()).scroll_padding(1),
+            list.highlight_style(Style::reset().reversed()).scroll_padding(1),
             *inner,
             state,
         );
