@@ -39,7 +39,7 @@ fn an_approval_reaches_a_waiting_worker() {
 fn an_empty_board_says_how_to_begin_and_each_key_makes_its_change() {
     let home = Home::serving();
     let mut board = board(&home);
-    board.sees("There are no tasks yet").press("nFirst\r").sees("▌○ T1");
+    board.sees("to add a task").press("nFirst\r").sees("▌○ T1");
     board.press("+").sees("▌○ T1 +1").press("HWhich port?\r").sees("▌! T1 First  Which port?");
     board.press("o8080\r").sees("▌○ T1");
     let mut worker = home.worker("w");
@@ -52,7 +52,7 @@ fn an_empty_board_says_how_to_begin_and_each_key_makes_its_change() {
         .press("y")
         .sees("▌○ T1");
     // Anything but `y` says no.
-    board.press("D").sees("Drop T1?").press("\r-").sees("T1 has priority 0");
+    board.press("D").sees("Drop T1 with").press("\r-").sees("T1 has priority 0");
     board.until("the new revision", |screen| !screen.contents().contains("+1"));
     board.press("Dy").sees("▌× T1").press("uy").sees("Undone: dropped T1").sees("▌○ T1");
     home.ok("edit T1 --needs-approval");
@@ -63,7 +63,7 @@ fn an_empty_board_says_how_to_begin_and_each_key_makes_its_change() {
 fn an_action_is_refused_if_the_task_has_changed_since_it_was_shown() {
     let home = numbered(1);
     let mut board = board(&home);
-    board.sees("▌○ T1").press("D").sees("Drop T1?");
+    board.sees("▌○ T1").press("D").sees("Drop T1 with");
     home.ok("edit T1 --title Changed");
     board.sees("Changed").press("y").sees("revision");
     assert_eq!(home.counts("test"), json!({ "pending": 1 }));
@@ -122,10 +122,13 @@ fn an_edit_sends_what_changed_and_a_mistake_loses_no_text() {
     edit(board.sees("▌○ T1"));
     board.press("Typed\n").sees("line 6: unknown field `ntoes`");
 
+    board.press("+").sees("priority 1").press("q").sees("is not stored. Quit?").press("n");
     home.ok("edit T1 --label theirs --title Meanwhile");
-    home.write("editor", r#"read go; sed -i 's/^ntoes/notes/' "$1""#);
+    home.write("editor", r#"read go; cp "$1" shown; sed -i 's/^ntoes/notes/' "$1""#);
     edit(board.sees("Meanwhile"));
     board.press("\n").sees("Edited T1");
+    assert!(home.read("shown").starts_with("# Meanwhile, someone set "));
+    assert!(home.read("shown").contains(r#"title = "Meanwhile""#));
     let task = home.connect().task("T1");
     assert_eq!((&task["title"], &task["labels"]), (&json!("Typed"), &json!(["theirs"])));
 }
@@ -175,4 +178,20 @@ fn the_terminal_is_given_back_however_the_board_ends() {
         assert!(tcgetattr(&board.pty).unwrap().local_modes.contains(LocalModes::ECHO));
     }
     home.run("board").ends(2, "needs a terminal");
+}
+
+#[test]
+fn a_key_never_acts_on_a_task_that_only_seems_the_same() {
+    let home = numbered(2);
+    let mut board = board(&home);
+    board.sees("▌○ T1").press("D").sees("Drop T1 with");
+    home.shell("tasklane delete --yes; tasklane add Risky; tasklane add Safe").ok();
+    board.press("y").sees("T1 is another task by now").sees("Safe");
+
+    // Typed ahead of the filter's rows, a key does nothing.
+    signal(home.daemon_pid().unwrap(), Signal::STOP);
+    board.press("/safe\r+?").sees("╭ Keys").press("?");
+    signal(home.daemon_pid().unwrap(), Signal::CONT);
+    board.sees("▌○ T2").press("-").sees("T2 has priority -1");
+    assert_eq!(home.connect().task("T1")["priority"], Value::Null);
 }

@@ -2,9 +2,10 @@
 
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use rustix::process::Signal;
 use serde_json::{Value, json};
 
-use crate::support::{Home, wait_until};
+use crate::support::{Home, signal, wait_until};
 
 /// Megabytes of notes that do not compress.
 fn fill(home: &Home, list: &str, megabytes: usize) {
@@ -125,4 +126,26 @@ fn a_deleted_list_gives_its_space_back() {
     home.ok("--list large delete --yes");
     wait_until("the file shrinks", || size() < 3_000_000);
     assert_eq!(home.ok("add Next"), "T2\n");
+}
+
+#[test]
+fn a_backup_goes_through_a_link_and_replaces_only_regular_files() {
+    let home = Home::new();
+    home.shell("tasklane add Task; mkfifo pipe; touch copy; ln -s copy link").ok();
+    for file in ["pipe", "-", "state/daemon.lock", "state/tasklane.redb"] {
+        home.run(&format!("backup {file} --yes")).ends(2, "Name ");
+    }
+    home.shell("tasklane backup link --yes; test -L link; test -s copy; test -p pipe").ok();
+}
+
+#[test]
+fn a_daemon_that_hangs_is_named() {
+    let home = &Home::serving();
+    let pid = home.daemon_pid().unwrap();
+    signal(pid, Signal::STOP);
+    std::thread::scope(|scope| {
+        for (command, code) in [("doctor", 1), ("status", 5), ("stop", 5)] {
+            scope.spawn(move || home.run(command).ends(code, &format!("kill -9 {pid}")));
+        }
+    });
 }

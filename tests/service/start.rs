@@ -79,6 +79,7 @@ fn a_daemon_that_cannot_start_says_why_and_leaves_the_file_alone() {
         std::fs::create_dir(home.path("state")).unwrap();
         home.write("state/tasklane.redb", content);
         home.run("list").ends(5, "tasklane.redb");
+        home.run("doctor").ends(1, "backup --restore");
         assert_eq!(home.read("state/tasklane.redb"), content);
     }
 }

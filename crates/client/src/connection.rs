@@ -72,6 +72,11 @@ impl Connection {
             }
             match self.exchange(&request) {
                 Ok(Err(error)) if error.kind == ErrorKind::Unavailable => self.stream = None,
+                Ok(Err(error)) if error.kind == ErrorKind::UnknownMethod => {
+                    let hint =
+                        "The daemon is older than this program. Start it again from this one.";
+                    return Err(Error { hint: hint.into(), ..error });
+                }
                 Ok(result) => return result,
                 Err(_) => self.stream = None,
             }

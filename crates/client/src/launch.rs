@@ -21,6 +21,7 @@ use crate::{Paths, SocketAddress, handover, unavailable};
 const PATIENCE: Duration = Duration::from_secs(30);
 const PAUSE_MAX: Duration = Duration::from_millis(250);
 const REMOTE_PAUSE_MAX: Duration = Duration::from_secs(5);
+const ANSWER_PATIENCE: Duration = Duration::from_secs(5);
 const MANAGER_PATIENCE: Duration = Duration::from_secs(2);
 
 /// What a client that could be in one is told to do.
@@ -201,6 +202,28 @@ fn spawn(paths: &Paths) -> io::Result<String> {
     shell.stdout.take().map(|output| BufReader::new(output).read_line(&mut report)).transpose()?;
     shell.wait()?;
     Ok(report)
+}
+
+/// Fails if a daemon listens here but does not answer. Any other request would wait for it.
+pub fn check_not_hung(paths: &Paths) -> Result<()> {
+    let (began, stream) = (Instant::now(), connect_locally(paths).ok().flatten());
+    let stream = stream.filter(|stream| {
+        paths.remote.is_none() && stream.set_read_timeout(Some(ANSWER_PATIENCE)).is_ok()
+    });
+    if stream.is_none_or(|stream| handover::greet(&stream).is_some())
+        || began.elapsed() < ANSWER_PATIENCE
+    {
+        return Ok(());
+    }
+    let pid = std::fs::read_to_string(paths.lock()).ok().filter(|_| !paths.is_shared);
+    let cure =
+        pid.map_or("systemctl restart tasklane".into(), |pid| format!("kill -9 {}", pid.trim()));
+    Err(unavailable(
+        format!("the daemon has not answered for {} seconds", ANSWER_PATIENCE.as_secs()),
+        format!(
+            "It may be checking its database after a crash. If not, `{cure}` loses nothing that was acknowledged."
+        ),
+    ))
 }
 
 /// Returns once the daemon has exited, and says whether there was one.

@@ -16,7 +16,7 @@ mod wire;
 
 pub use connection::Connection;
 pub use handover::is_older;
-pub use launch::{Start, report_start, stop};
+pub use launch::{Start, check_not_hung, report_start, stop};
 pub use paths::{Paths, SocketAddress};
 pub use project::{project_list, project_root};
 pub use remote::{Remote, relay};

@@ -46,11 +46,19 @@ faults!(Damaged(|error| format!("{error}")):
 
 impl From<Error> for tasklane_core::Error {
     fn from(error: Error) -> Self {
+        use std::io::ErrorKind::{InvalidData, UnexpectedEof};
+        const RESTORE: &str =
+            "`tasklane backup --restore FILE` puts a copy back. Or move it aside, to start afresh.";
+
         let hint = match error.fault {
             Fault::Refused(refusal) => return refusal,
             Fault::NewerFormat(_) => "Upgrade tasklane.",
-            Fault::Damaged(_) => {
-                "`tasklane backup --restore FILE` puts a copy back. Or move it aside, to start afresh."
+            Fault::Damaged(_) | Fault::Database(redb::Error::Corrupted(_)) => RESTORE,
+            // How redb says that a file is empty, or is no database.
+            Fault::Database(redb::Error::Io(ref cause))
+                if matches!(cause.kind(), InvalidData | UnexpectedEof) =>
+            {
+                RESTORE
             }
             Fault::Database(_) => {
                 "Check the file and the space on its disk, then repeat the request with its `key`."

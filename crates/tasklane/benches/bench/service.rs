@@ -18,8 +18,7 @@ pub fn run() {
     println!("| No database yet | {} |", spread((0..STARTS).map(|_| cold(&home()))));
     for size in [1_000, 10_000, 100_000] {
         let home = home();
-        cold(&home);
-        command(&home, &["list"]);
+        command(&home, &["lists"]);
         Client::at(&home.path().join("tasklane.sock")).add(&tasks(&Shape::Layers.graph(size)));
         command(&home, &["stop"]);
         println!("| A list of {size} | {} |", spread((0..STARTS).map(|_| cold(&home))));

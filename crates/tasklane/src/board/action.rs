@@ -1,12 +1,12 @@
 //! What the board can change. Each change to a task names the revision of it that was on screen.
 
 use serde_json::{Map, Value};
-use tasklane_core::Text;
 use tasklane_core::model::{Spec, Status};
 use tasklane_core::protocol::{
-    Abandon, Add, Batch, Decide, Edit, Hold, Log, NewTask, Release, Reopen, SendMessage, TaskView,
-    Transition, Undo, Update,
+    Abandon, Add, Batch, Decide, Edit, Get, Hold, Log, NewTask, Release, Reopen, SendMessage,
+    TaskView, Transition, Undo, Update,
 };
+use tasklane_core::{Error, Text};
 
 use crate::context::Context;
 use crate::exit::Result;
@@ -28,10 +28,16 @@ pub enum Verb {
     Release,
     Drop,
     Steer,
-    Change(Map<String, Value>),
+    Prioritise(i64),
+    Edit(Map<String, Value>),
 }
 
 impl Action {
+    /// The task, if this is a draft of it.
+    pub fn edited_task(&self) -> Option<Text> {
+        if let Self::On(task, Verb::Edit(_), _) = self { Some(task.spec.id.clone()) } else { None }
+    }
+
     /// Returns what came of it, in a line.
     pub fn send(self, context: &mut Context) -> Result<String> {
         match self {
@@ -60,6 +66,13 @@ impl Action {
 impl Verb {
     fn send(self, context: &mut Context, shown: &TaskView, text: Text) -> Result<String> {
         let (task, expected_revision) = (shown.spec.id.clone(), Some(shown.state.revision));
+        // A list that is made anew counts its ids and revisions from 1 again.
+        let made = context.fetch(&Get { task: task.clone(), at: None })?.task.state.created_at;
+        if made != shown.state.created_at {
+            return Err(
+                Error::conflict(format!("{task} is another task by now"), "Look again.").into()
+            );
+        }
         let reason = Some(text.clone()).filter(|text| !text.trim().is_empty());
         // The person was told that it ends the attempt.
         let force = shown.state.status == Status::InProgress;
@@ -109,13 +122,19 @@ impl Verb {
                 })?;
                 return Ok(format!("Queued for whoever has {task}"));
             }
-            Self::Change(patch) => {
-                let said = match patch.get("priority").filter(|_| patch.len() == 1) {
-                    Some(priority) => format!("{task} has priority {priority}"),
-                    None => format!("Edited {task}"),
-                };
-                context.change(&Update { task, patch, expected_revision, ..Update::default() })?;
-                return Ok(said);
+            Self::Prioritise(priority) => {
+                Self::Edit(Map::from_iter([("priority".into(), priority.into())]))
+                    .send(context, shown, text)?;
+                return Ok(format!("{task} has priority {priority}"));
+            }
+            Self::Edit(patch) => {
+                context.change(&Update {
+                    task: task.clone(),
+                    patch,
+                    expected_revision,
+                    ..Update::default()
+                })?;
+                return Ok(format!("Edited {task}"));
             }
         };
         Ok(words::new_status(&edited))

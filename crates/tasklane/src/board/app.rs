@@ -25,7 +25,8 @@ pub struct App {
     pub is_helping: bool,
     /// What came of the last action, until the next key.
     pub notice: Option<Result<String, String>>,
-    pub draft: Option<Box<Draft>>,
+    /// Edits that are not stored yet.
+    pub drafts: Vec<Draft>,
     heard_at: Time,
     trouble: Option<String>,
     /// The width that the panes are laid out for, unless they are out of date.
@@ -43,7 +44,7 @@ pub enum Purpose {
     /// Enter sends it, with what was typed.
     Text(Text, Action),
     /// Only `y` sends it.
-    Consent(Text, Action),
+    Consent(Effect),
 }
 
 pub enum Effect {
@@ -62,7 +63,7 @@ impl App {
             prompt: None,
             is_helping: false,
             notice: None,
-            draft: None,
+            drafts: Vec::new(),
             heard_at: now,
             trouble: None,
             laid_out: None,
@@ -112,10 +113,8 @@ impl App {
                 self.view.sight = Some((wish.place, sight))
             }
             Report::Seen(..) | Report::Current => {}
-            Report::Acted(outcome) => {
-                self.draft.take_if(|_| outcome.is_ok());
-                self.notice = Some(outcome);
-            }
+            Report::Acted(outcome) => self.notice = Some(outcome),
+            Report::Saved(list, task) => self.drafts.retain(|draft| !draft.is_of(&list, &task)),
         }
         (self.heard_at, self.trouble) = (self.now, None);
         self.lay_out_again();
@@ -168,7 +167,7 @@ impl App {
     /// The person has left the editor.
     pub fn edited(
         &mut self,
-        draft: Box<Draft>,
+        draft: Draft,
         changes: Result<Map<String, Value>, String>,
     ) -> Option<(Text, Action)> {
         self.heard_at = self.now;
@@ -177,8 +176,9 @@ impl App {
             self.notice = Some(Ok("Nothing was changed.".into()));
             return None;
         }
-        self.draft = Some(draft);
+        self.notice = Some(Ok("Sending your edit".into()));
+        self.drafts.push(draft);
         let changes = changes.map_err(|why| self.notice = Some(Err(why))).ok()?;
-        Some((list, Action::On(task.into(), Verb::Change(changes), Text::default())))
+        Some((list, Action::On(task.into(), Verb::Edit(changes), Text::default())))
     }
 }

@@ -37,6 +37,8 @@ pub enum Report {
     Current,
     Unreachable(String),
     Acted(std::result::Result<String, String>),
+    /// A draft of this list's task is stored.
+    Saved(Text, Text),
 }
 
 /// The list that is on screen, and whether a change to it would be news.
@@ -93,8 +95,12 @@ impl Errands {
                     self.wish = wish;
                 }
                 Ok(Job::Act(list, action)) => {
-                    self.context.list = list;
+                    self.context.list = list.clone();
+                    let edited = action.edited_task();
                     let outcome = action.send(&mut self.context).map_err(explain);
+                    if let Some(task) = edited.filter(|_| outcome.is_ok()) {
+                        self.tell(Report::Saved(list, task));
+                    }
                     self.tell(Report::Acted(outcome));
                     due = Instant::now();
                 }

@@ -10,6 +10,7 @@ use tasklane_core::model::Status;
 use unicode_width::UnicodeWidthStr;
 
 use super::app::{App, Prompt, Purpose};
+use super::editor::Draft;
 use super::keys::HELP;
 use super::screens::{self, Pane, styled};
 use super::sight::{Screen, Sight};
@@ -164,7 +165,9 @@ fn footer(app: &App) -> String {
         hint.split_once(' ')
             .map(|(key, what)| format!("{STRONG}{key}{STRONG:#} {FAINT}{what}{FAINT:#}"))
     };
-    let kept = if app.draft.is_some() { ". `e` goes on with your text" } else { "" };
+    let is_shown =
+        |draft: &Draft| task.is_some_and(|task| draft.is_of(&app.view.place.list, &task.spec.id));
+    let kept = if app.drafts.iter().any(is_shown) { ". `e` goes on with your text" } else { "" };
     match &app.notice {
         Some(Ok(news)) => format!("{GOOD}✓{GOOD:#} {}", words::line(news)),
         Some(Err(why)) => format!("{BAD}×{BAD:#} {}{kept}", words::line(why)),
@@ -180,7 +183,7 @@ fn question(frame: &mut Frame, Prompt { question, input, purpose }: &Prompt, are
     let (room, suffix) = if matches!(purpose, Purpose::Consent(..)) {
         (width.saturating_sub(7), " [y/N]")
     } else {
-        (width * 2 / 3, "")
+        (width * 4 / 5, "")
     };
     let question = format!("{}{suffix} ", words::cut(&words::line(question), room));
     let [asked, typed] =
@@ -195,14 +198,21 @@ fn question(frame: &mut Frame, Prompt { question, input, purpose }: &Prompt, are
     ));
 }
 
+/// In two columns, if the screen is low.
 fn help(frame: &mut Frame, area: Rect) {
-    let keys =
-        HELP.iter().map(|(keys, what)| format!(" {STRONG}{keys:8}{STRONG:#} {what}")).join("\n");
-    let area = area.centered(Constraint::Length(54), Constraint::Length(HELP.len() as u16 + 2));
+    let columns = if usize::from(area.height) < HELP.len() + 2 { 2 } else { 1 };
+    let rows = HELP.len().div_ceil(columns);
+    let area =
+        area.centered(Constraint::Length(54 * columns as u16), Constraint::Length(rows as u16 + 2));
+    let block = Block::bordered().border_type(BorderType::Rounded).title(" Keys ");
     frame.render_widget(Clear, area);
-    frame.render_widget(
-        Paragraph::new(styled(&keys))
-            .block(Block::bordered().border_type(BorderType::Rounded).title(" Keys ")),
-        area,
-    );
+    frame.render_widget(&block, area);
+    let cells = Layout::horizontal(vec![Constraint::Fill(1); columns]).split(block.inner(area));
+    for (keys, cell) in HELP.chunks(rows).zip(cells.iter()) {
+        let keys = keys
+            .iter()
+            .map(|(keys, what)| format!(" {STRONG}{keys:8}{STRONG:#} {what}"))
+            .join("\n");
+        frame.render_widget(styled(&keys), *cell);
+    }
 }

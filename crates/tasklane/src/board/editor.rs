@@ -8,6 +8,7 @@ use tasklane_core::Text;
 use tasklane_core::protocol::TaskView;
 
 use crate::options::variable;
+use crate::words;
 
 /// It outlives a refusal, so that nothing typed is lost.
 pub struct Draft {
@@ -35,19 +36,47 @@ struct Fields {
     resources: Vec<String>,
 }
 
-impl Draft {
-    pub fn of(list: Text, task: TaskView) -> Self {
-        let (mut fields, spec) = (json!(Fields::default()), json!(task.spec));
+impl Fields {
+    fn of(task: &TaskView) -> Self {
+        let (mut fields, spec) = (json!(Self::default()), json!(task.spec));
         for (name, value) in fields.as_object_mut().into_iter().flatten() {
             spec.get(name).into_iter().for_each(|set| value.clone_from(set));
         }
-        let original: Fields = serde_json::from_value(fields).expect("they are a task's fields");
+        serde_json::from_value(fields).expect("they are a task's fields")
+    }
+
+    fn changed_from(&self, earlier: &Self) -> Map<String, Value> {
+        let (earlier, mut changes) =
+            (json!(earlier), json!(self).as_object().cloned().unwrap_or_default());
+        changes.retain(|name, value| earlier[name] != *value);
+        changes
+    }
+}
+
+impl Draft {
+    pub fn of(list: Text, task: TaskView) -> Self {
+        let original = Fields::of(&task);
         let body = toml_edit::ser::to_string_pretty(&original).expect("they are plain values");
         let text = format!(
             "# {}. Only what you change is sent. Empty the file to change nothing.\n{body}",
             task.spec.id
         );
         Self { list, task, original, text }
+    }
+
+    pub fn is_of(&self, list: &Text, id: &Text) -> bool {
+        (&self.list, &self.task.spec.id) == (list, id)
+    }
+
+    /// Goes on with a later revision. What others wrote meanwhile is shown, as the draft may replace it.
+    pub fn resume(mut self, task: TaskView) -> Self {
+        for (name, value) in Fields::of(&task).changed_from(&Fields::of(&self.task)) {
+            self.text.insert_str(
+                0,
+                &format!("# Meanwhile, someone set {name} = {}\n", words::line(&value.to_string())),
+            );
+        }
+        Self { task, ..self }
     }
 
     /// Returns the fields that the person changed.
@@ -74,9 +103,6 @@ impl Draft {
         let text = self.text.trim_start_matches('\u{feff}').replace("\r\n", "\n");
         let edited: Fields = toml_edit::de::from_str(&text)
             .map_err(|error| tasklane_client::locate(&text, error.span(), error.message()))?;
-        let (original, mut changes) =
-            (json!(self.original), json!(edited).as_object().cloned().unwrap_or_default());
-        changes.retain(|name, value| original[name] != *value);
-        Ok(changes)
+        Ok(edited.changed_from(&self.original))
     }
 }

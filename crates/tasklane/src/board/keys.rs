@@ -13,10 +13,12 @@ use tui_input::{Input, InputRequest};
 use super::action::{Action, Verb};
 use super::app::{App, Effect, Prompt, Purpose};
 use super::editor::Draft;
+use super::screens::ending;
 use super::sight::Screen;
 use crate::words;
 
 const PAGE: isize = 10;
+const NAME_WIDTH: usize = 24;
 const ZOOM_MAX: u32 = 16;
 
 pub const HELP: [(&str, &str); 20] = [
@@ -80,7 +82,14 @@ fn press(app: &mut App, key: KeyCode) -> Option<Effect> {
     use KeyCode::*;
     let list = app.view.target().map_or(&app.view.place.list, |target| &target.list).clone();
     match key {
-        Char('q') => return Some(Effect::Quit),
+        Char('q') => match app.drafts.first() {
+            None => return Some(Effect::Quit),
+            Some(draft) => ask(
+                app,
+                format!("Your edit of {} is not stored. Quit?", draft.task.spec.id),
+                Purpose::Consent(Effect::Quit),
+            ),
+        },
         Down | Char('j') => app.view.step(1),
         Up | Char('k') => app.view.step(-1),
         PageDown | Char(' ') => app.view.step(PAGE),
@@ -105,10 +114,19 @@ fn press(app: &mut App, key: KeyCode) -> Option<Effect> {
             app.prompt =
                 Some(Prompt { question: "Filter:".into(), input, purpose: Purpose::Filter });
         }
-        Char('n') => {
-            ask(app, "New task:".into(), Purpose::Text(list, Action::Add(Text::default())))
-        }
-        Char('u') => ask(app, "Undo your last edit?".into(), Purpose::Consent(list, Action::Undo)),
+        Char('n') => ask(
+            app,
+            format!("New task in {}:", ending(&list, NAME_WIDTH)),
+            Purpose::Text(list, Action::Add(Text::default())),
+        ),
+        Char('u') => ask(
+            app,
+            format!(
+                "Undo your last edit of {}, made here or by a command?",
+                ending(&list, NAME_WIDTH)
+            ),
+            Purpose::Consent(Effect::Act(list, Action::Undo)),
+        ),
         Char(letter) => return act(app, list, app.view.target()?.task.clone()?, letter),
         _ => {}
     }
@@ -132,35 +150,36 @@ fn view_as(app: &mut App, list: Text, screen: Screen) {
 fn act(app: &mut App, list: Text, task: TaskView, letter: char) -> Option<Effect> {
     let id = task.spec.id.clone();
     let owner = task.state.owner.as_ref().filter(|_| task.state.status == Status::InProgress);
-    let ending = owner.map(|owner| format!(", and end the attempt of {owner}")).unwrap_or_default();
+    let ends = owner.map(|owner| format!(", and end the attempt of {owner}")).unwrap_or_default();
+    // Only for a task in progress is the change forced. Otherwise a subtask at work refuses it.
+    let with_subtasks = owner.map_or(" with any subtasks".into(), |owner| {
+        format!(" with any subtasks, and end all their attempts ({owner})")
+    });
     let on = |verb| Action::On(task.clone().into(), verb, Text::default());
+    let consent = |verb| Purpose::Consent(Effect::Act(list.clone(), on(verb)));
     let (question, purpose) = match letter {
         'a' => return Some(Effect::Act(list, on(Verb::Approve))),
         '+' | '-' => {
             let priority = task.spec.priority.saturating_add(if letter == '+' { 1 } else { -1 });
-            return Some(Effect::Act(
-                list,
-                on(Verb::Change([("priority".into(), priority.into())].into_iter().collect())),
-            ));
+            return Some(Effect::Act(list, on(Verb::Prioritise(priority))));
         }
         'e' => {
-            let kept =
-                app.draft.take().filter(|draft| draft.list == list && draft.task.spec.id == id);
-            let mut draft = kept.unwrap_or_else(|| Draft::of(list, task.clone()).into());
-            draft.task = task;
-            return Some(Effect::Edit(draft));
+            let draft = match app.drafts.iter().position(|draft| draft.is_of(&list, &id)) {
+                Some(kept) => app.drafts.remove(kept).resume(task),
+                None => Draft::of(list, task),
+            };
+            return Some(Effect::Edit(draft.into()));
         }
         'r' => (format!("Reject {id}? Why:"), Purpose::Text(list, on(Verb::Reject))),
-        'H' => (format!("Hold {id}{ending}? Why:"), Purpose::Text(list, on(Verb::Hold))),
-        'o' => (
-            format!("Reopen {id}{ending}? Tell its worker:"),
-            Purpose::Text(list, on(Verb::Reopen)),
-        ),
+        'H' => (format!("Hold {id}{with_subtasks}? Why:"), Purpose::Text(list, on(Verb::Hold))),
+        'o' => {
+            (format!("Reopen {id}{ends}? Tell its worker:"), Purpose::Text(list, on(Verb::Reopen)))
+        }
         's' => (format!("To the worker of {id}:"), Purpose::Text(list, on(Verb::Steer))),
-        'R' => (format!("Release {id}{ending}?"), Purpose::Consent(list, on(Verb::Release))),
+        'R' => (format!("Release {id}{ends}?"), consent(Verb::Release)),
         'D' => (
-            format!("Drop {id}{ending}? What depends on it goes ahead."),
-            Purpose::Consent(list, on(Verb::Drop)),
+            format!("Drop {id}{with_subtasks}? What depends on it goes ahead."),
+            consent(Verb::Drop),
         ),
         _ => return None,
     };
@@ -175,9 +194,7 @@ fn ask(app: &mut App, question: String, purpose: Purpose) {
 fn answer(app: &mut App, event: &Event) -> Option<Effect> {
     let Prompt { question, mut input, purpose } = app.prompt.take()?;
     match (purpose, event.as_key_event().map(|key| key.code)) {
-        (Purpose::Consent(list, action), Some(KeyCode::Char('y' | 'Y'))) => {
-            return Some(Effect::Act(list, action));
-        }
+        (Purpose::Consent(effect), Some(KeyCode::Char('y' | 'Y'))) => return Some(effect),
         (Purpose::Consent(..), _)
         | (Purpose::Text(..), Some(KeyCode::Esc))
         | (Purpose::Filter, Some(KeyCode::Enter)) => {}

@@ -55,7 +55,7 @@ pub fn run(context: &mut Context) -> Result {
                 Some(Effect::Act(list, action)) => courier.act(list, action),
                 Some(Effect::Edit(mut draft)) => {
                     let edited = terminal.lend(|| draft.edit())?;
-                    app.edited(draft, edited)
+                    app.edited(*draft, edited)
                         .into_iter()
                         .for_each(|(list, action)| courier.act(list, action));
                 }

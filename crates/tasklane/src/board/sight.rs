@@ -102,7 +102,7 @@ impl Screen {
 
 impl Place {
     pub fn admits(&self, name: &str) -> bool {
-        name.to_lowercase().contains(&self.filter.trim().to_lowercase())
+        self.filter.to_lowercase().split_whitespace().all(|word| name.to_lowercase().contains(word))
     }
 }
 

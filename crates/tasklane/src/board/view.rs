@@ -29,8 +29,9 @@ impl View {
         Self { place: Place { list, screen, ..Place::default() }, ..Self::default() }
     }
 
-    /// What a key would act on.
+    /// What a key would act on. Nothing, while the rows are those of before a filter or a turn of the page.
     pub fn target(&self) -> Option<&Target> {
+        self.sight.as_ref().filter(|(place, _)| *place == self.place)?;
         let pane = self.panes.get(self.pane)?;
         pane.subject.as_ref().or_else(|| pane.rows.get(self.row)?.target.as_ref())
     }

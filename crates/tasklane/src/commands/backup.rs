@@ -29,12 +29,13 @@ pub struct Args {
 }
 
 pub fn run(context: &mut Context, Args { file, restore, yes }: Args) -> Result {
-    let file = std::path::absolute(file)?;
-    if file
-        .canonicalize()
-        .is_ok_and(|file| context.paths.database().canonicalize().is_ok_and(|own| own == file))
-    {
-        return Err(Exit::usage("that is the database itself", "Name another file."));
+    if file == Path::new("-") || (file.exists() && !file.is_file()) {
+        return Err(Exit::usage(format!("{} is not a regular file", file.display()), "Name one."));
+    }
+    let file = file.canonicalize().or_else(|_| std::path::absolute(file))?;
+    let is_own = |own: &Path| own.canonicalize().is_ok_and(|own| own == file);
+    if is_own(&context.paths.database()) || is_own(&context.paths.lock()) {
+        return Err(Exit::usage("the daemon needs that file", "Name another."));
     }
     let ((lists, tasks), kept) =
         if restore { put_back(context, &file, yes)? } else { (save(context, &file, yes)?, None) };
@@ -108,8 +109,8 @@ fn put_back(
         context.confirm(
             yes,
             &format!(
-                "stop the daemon, and replace every list with the {} of that file",
-                contents.0
+                "stop the daemon, and replace every list with the {} in that file",
+                count(contents.0, "list")
             ),
         )?;
     }
@@ -154,7 +155,7 @@ fn sync_directory(file: &Path) -> Result {
 
 fn cannot(verb: &str, file: &Path, error: std::io::Error) -> Exit {
     Error::invalid(
-        format!("cannot {verb} {}: {}", file.display(), error.kind()),
+        format!("cannot {verb} {}: {error}", file.display()),
         "Check the path, and the space on its disk.",
     )
     .into()

@@ -47,10 +47,12 @@ pub fn run(context: &mut Context, _: Args) -> Result {
     findings.extend(paths.is_managed().then(|| finding("service", service(&paths))));
     let reached = daemon(context);
     let version = reached.as_ref().ok().cloned();
-    findings.push(finding("socket", reached.map(|_| reach(&paths))));
+    findings.push(finding("daemon", reached.map(|_| reach(&paths))));
     if let Some(version) = version {
         findings.push(finding("version", same_version(&version)));
-        findings.push(finding("database", database(context)));
+        findings.extend(
+            (!tasklane_client::is_older(&version)).then(|| finding("database", database(context))),
+        );
     }
     if is_own && paths.state.exists() {
         findings
@@ -107,6 +109,7 @@ fn configuration(paths: &Paths) -> Checked {
 
 /// Starts it if need be, and returns its version.
 fn daemon(context: &mut Context) -> Checked {
+    tasklane_client::check_not_hung(&context.paths)?;
     Ok(context.fetch(&Hello::default())?.version.into())
 }
 

@@ -12,6 +12,7 @@ use crate::words::{self, FAINT, PLAIN, Table, count};
 pub struct Args {}
 
 pub fn run(context: &mut Context, _: Args) -> Result {
+    tasklane_client::check_not_hung(&context.paths)?;
     if !context.connection.is_there()? {
         return Err(Error::new(
             ErrorKind::Unavailable,

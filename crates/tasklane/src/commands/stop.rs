@@ -8,6 +8,7 @@ use crate::exit::Result;
 pub struct Args {}
 
 pub fn run(context: &mut Context, _: Args) -> Result {
+    tasklane_client::check_not_hung(&context.paths)?;
     let was_running = tasklane_client::stop(&context.paths)?;
     if context.json {
         writeln!(std::io::stdout(), "{}", serde_json::json!({ "was_running": was_running }))?;

@@ -59,7 +59,7 @@ pub fn lay_out(sight: &Sight, canvas: &Canvas) -> Vec<Pane> {
             return vec![overview::pane(lists, canvas)];
         }
         Sight::List(list, body) if list.counts.total() > 0 => (list, body),
-        _ => return vec![prose::nothing(canvas)],
+        _ => return vec![prose::nothing(matches!(sight, Sight::Missing), canvas)],
     };
     match body {
         Body::Kanban(columns) => kanban::columns(list, columns, canvas),

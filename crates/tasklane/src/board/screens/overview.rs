@@ -45,6 +45,7 @@ pub fn pane(lists: &Paged<(Description, Vec<Got>)>, canvas: &Canvas) -> Pane {
 pub fn summary(list: &Description) -> String {
     let [needs, waiting, ready, active, _] = column_sizes(list);
     let (style, state) = match list.outcome {
+        _ if list.settings.archived => (FAINT, "archived"),
         Outcome::Finished => (GOOD, "settled"),
         _ if list.settings.paused => (NEEDY, "paused"),
         Outcome::Stuck => (NEEDY, "stuck"),

@@ -43,7 +43,12 @@ pub fn worker(name: &Text, held: &[Got], canvas: &Canvas) -> Pane {
             fields.extend([
                 ("Delegated to", if run.delegated { run.agent.to_string() } else { String::new() }),
                 ("State", words::name(run.status)),
-                ("Holds it", words::liveness(run).join(", ")),
+                (
+                    "Liveness",
+                    words::liveness(run)
+                        .map(|signal| format!("it keeps the task {signal}"))
+                        .join("\n"),
+                ),
                 ("Progress", words::progress(run).unwrap_or_default()),
             ]);
         }
@@ -60,16 +65,19 @@ pub fn worker(name: &Text, held: &[Got], canvas: &Canvas) -> Pane {
     }
 }
 
-pub fn nothing(canvas: &Canvas) -> Pane {
+pub fn nothing(is_missing: bool, canvas: &Canvas) -> Pane {
+    let begin = format!(
+        "Press {STRONG}n{STRONG:#} to add a task, or in another terminal:\n\n  tasklane import plan.md\n  tasklane run -j 4 --agent claude"
+    );
     let text = match &canvas.place.screen {
-        Screen::Task(id) => format!("{id} has been removed."),
+        Screen::Task(id) => format!("{id} is gone, or its list is."),
         Screen::Overview if !canvas.place.filter.is_empty() => {
             "No list has that in its name.".into()
         }
-        _ => format!(
-            "There are no tasks yet. Press {STRONG}n{STRONG:#} to add one, or in another terminal:\n\n  \
-             tasklane import plan.md\n  tasklane run -j 4 --agent claude"
+        _ if is_missing => format!(
+            "This list is not made yet, or was renamed or deleted. {STRONG}Esc{STRONG:#} shows every list.\n\n{begin}"
         ),
+        _ => format!("There are no tasks yet. {begin}"),
     };
     Pane { rows: wrapped(&text, 0, canvas).collect(), ..Pane::default() }
 }
