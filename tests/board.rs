@@ -107,7 +107,7 @@ fn the_mouse_selects_scrolls_and_opens_and_a_paste_presses_no_key() {
         .sees("▌○ T4")
         .press(&mouse(64))
         .sees("▌○ T3");
-    board.press(&mouse(0)).sees("T3  Step 3");
+    board.press(&mouse(0)).sees("T3  Step 3").sees("added       T3");
     assert_eq!(home.counts("test"), json!({ "pending": 5 }));
 }
 

@@ -76,6 +76,8 @@ fn answers(server: &Server) {
 fn loaded() -> Server {
     let server = Server::tasklane();
     server.client().add(&tasks(&Shape::Layers.graph(100_000)));
+    // Each turn ends with workers that vanish, which must put no task on hold.
+    server.client().call("list.configure", serde_json::json!({ "max_failures": 1000 }));
     server
 }
 

@@ -34,11 +34,15 @@ pub fn run() {
     std::thread::sleep(SETTLING);
     let before = servers.each_ref().map(|(_, server)| processor_ms(server.pid()));
     std::thread::sleep(IDLE);
-    println!("\n| Idle for {} s | Resident MB | CPU ms |\n|---|--:|--:|", IDLE.as_secs());
+    println!(
+        "\n| Idle for {} s | Resident MB | Of that, not mapped files | CPU ms |\n|---|--:|--:|--:|",
+        IDLE.as_secs()
+    );
     for ((name, server), before) in servers.iter().zip(before) {
         println!(
-            "| {name} | {:.1} | {:.2} |",
-            resident_mb(server),
+            "| {name} | {:.1} | {:.1} | {:.0} |",
+            megabytes(server, "VmRSS:"),
+            megabytes(server, "RssAnon:"),
             processor_ms(server.pid()) - before
         );
     }
@@ -54,18 +58,14 @@ fn cold(home: &TempDir) -> f64 {
     time
 }
 
-fn resident_mb(server: &Server) -> f64 {
+fn megabytes(server: &Server, field: &str) -> f64 {
     let status = std::fs::read_to_string(format!("/proc/{}/status", server.pid())).unwrap();
-    first_number(status.split_once("VmRSS:").unwrap().1) * 1024.0 / 1e6
+    let kilobytes = status.split_once(field).unwrap().1.split_whitespace().next().unwrap();
+    kilobytes.parse::<f64>().unwrap() * 1024.0 / 1e6
 }
 
+/// User and system time, which the kernel counts in hundredths of a second.
 pub fn processor_ms(pid: u32) -> f64 {
-    let threads = std::fs::read_dir(format!("/proc/{pid}/task")).unwrap();
-    let times =
-        threads.map(|thread| std::fs::read_to_string(thread.unwrap().path().join("schedstat")));
-    times.map(|times| first_number(&times.unwrap())).sum::<f64>() / 1e6
-}
-
-fn first_number(text: &str) -> f64 {
-    text.split_whitespace().next().unwrap().parse().unwrap()
+    let stat = std::fs::read_to_string(format!("/proc/{pid}/stat")).unwrap();
+    stat.split(' ').skip(13).take(2).map(|ticks| ticks.parse::<f64>().unwrap() * 10.0).sum()
 }

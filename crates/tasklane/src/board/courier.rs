@@ -10,13 +10,13 @@ use parking_lot::Mutex;
 use tasklane_core::Text;
 
 use super::action::Action;
-use super::sight::{self, Sight, Wish};
+use super::sight::{self, Body, History, Sight, Wish};
 use super::{Message, TICK};
 use crate::context::Context;
 use crate::exit::{Exit, Result};
 
 /// Between two fetches that no key asked for.
-const REST_MIN: Duration = Duration::from_millis(100);
+const REST_MIN: Duration = Duration::from_millis(200);
 /// And this many times as long as the last one took, so that the daemon's time goes to workers.
 const REST_FACTOR: u32 = 30;
 
@@ -53,6 +53,7 @@ impl Courier {
             jobs: jobs.clone(),
             wish: Wish::default(),
             seen: None,
+            history: History::default(),
             awaited: Awaited::default(),
             watchers: HashMap::new(),
         };
@@ -78,6 +79,7 @@ struct Errands {
     wish: Wish,
     /// What was last fetched, and the list's revision just before.
     seen: Option<(Wish, u64)>,
+    history: History,
     awaited: Awaited,
     watchers: HashMap<Text, JoinHandle<()>>,
 }
@@ -109,7 +111,18 @@ impl Errands {
                     let began = Instant::now();
                     let report =
                         self.look().unwrap_or_else(|exit| Report::Unreachable(explain(exit)));
+                    let task = match &report {
+                        Report::Seen(_, Sight::List(_, Body::Task { got, .. })) => {
+                            Some((got.task.spec.id.clone(), got.task.state.revision))
+                        }
+                        _ => None,
+                    };
                     self.tell(report);
+                    if task.is_some_and(|(id, revision)| {
+                        matches!(self.history.catch_up(&mut self.context, id, revision), Ok(true))
+                    }) {
+                        continue;
+                    }
                     let rest = (began.elapsed() * REST_FACTOR).clamp(REST_MIN, 2 * TICK);
                     (rested, due) = (Instant::now() + rest, Instant::now() + rest.max(TICK));
                 }
@@ -130,7 +143,7 @@ impl Errands {
         if is_of_a_list {
             self.watch(revision);
         }
-        let sight = sight::fetch(&mut self.context, &wish)?;
+        let sight = sight::fetch(&mut self.context, &wish, &self.history)?;
         self.seen = Some((wish.clone(), revision));
         Ok(Report::Seen(wish, sight))
     }

@@ -93,6 +93,28 @@ pub struct Paged<T> {
     pub next: Option<Text>,
 }
 
+/// A task's history. It is fetched apart, as the change that added the task may be a very large one.
+#[derive(Default)]
+pub struct History {
+    /// The list, the task and its revision.
+    of: (Text, Text, u64),
+    events: Vec<Event>,
+}
+
+impl History {
+    /// Returns whether it was out of date.
+    pub fn catch_up(&mut self, context: &mut Context, task: Text, revision: u64) -> Result<bool> {
+        let of = (context.list.clone(), task.clone(), revision);
+        if self.of == of {
+            return Ok(false);
+        }
+        let events =
+            context.fetch(&Log { task: Some(task), before: None, limit: Some(HISTORY) })?.events;
+        *self = Self { of, events };
+        Ok(true)
+    }
+}
+
 impl Screen {
     /// Whether it shows only what changes with its list's revision. Progress and logs do not.
     pub fn is_of_a_revision(&self) -> bool {
@@ -120,7 +142,11 @@ pub fn column_sizes(list: &Description) -> [usize; COLUMNS.len()] {
     })
 }
 
-pub fn fetch(context: &mut Context, Wish { place, pinned }: &Wish) -> Result<Sight> {
+pub fn fetch(
+    context: &mut Context,
+    Wish { place, pinned }: &Wish,
+    history: &History,
+) -> Result<Sight> {
     let mut fetch = || {
         context.list = place.list.clone();
         let body = match &place.screen {
@@ -134,7 +160,7 @@ pub fn fetch(context: &mut Context, Wish { place, pinned }: &Wish) -> Result<Sig
                 }
             }
             Screen::Timeline => timeline(context)?,
-            Screen::Task(id) => task(context, id)?,
+            Screen::Task(id) => task(context, id, history)?,
             Screen::Worker(name) => {
                 Body::Worker { name: name.clone(), held: held(context, Some(name.clone()))? }
             }
@@ -236,11 +262,11 @@ fn timeline(context: &mut Context) -> Result<Body> {
     Ok(Body::Timeline { events, running })
 }
 
-fn task(context: &mut Context, id: &Text) -> Result<Body> {
+fn task(context: &mut Context, id: &Text, history: &History) -> Result<Body> {
     let got = context.fetch(&Get { task: id.clone(), at: None })?;
     let causes = context.fetch(&Why { task: id.clone(), at: None })?.causes;
-    let history =
-        context.fetch(&Log { task: Some(id.clone()), before: None, limit: Some(HISTORY) })?.events;
+    let is_known = (&history.of.0, &history.of.1) == (&context.list, id);
+    let history = if is_known { history.events.clone() } else { Vec::new() };
     let mut logs = (1..=got.task.state.attempt)
         .rev()
         .map(|attempt| LogPath::of(&context.paths, &context.list, &got.task, attempt));
