@@ -22,7 +22,7 @@ const NAME_WIDTH: usize = 24;
 const ZOOM_MAX: u32 = 16;
 
 pub const HELP: [(&str, &str); 20] = [
-    ("↑ ↓ k j", "Move; PgUp, PgDn, Home and End go further"),
+    ("↑ ↓ k j", "Move; also PgUp, PgDn, g, G"),
     ("← → h l", "Go to another column"),
     ("Enter", "Open; so does a second click"),
     ("Esc", "Clear the filter, or go back"),
@@ -36,7 +36,7 @@ pub const HELP: [(&str, &str); 20] = [
     ("a", "Approve it"),
     ("r", "Reject it"),
     ("H", "Put it on hold"),
-    ("o", "Reopen it, with an answer if it asked"),
+    ("o", "Reopen it, with an answer"),
     ("R", "Release it from its worker"),
     ("D", "Drop it"),
     ("+ -", "Raise or lower its priority"),
