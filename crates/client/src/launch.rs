@@ -85,7 +85,6 @@ fn is_trusted(stream: &UnixStream, paths: &Paths) -> bool {
 fn connect_or_start(paths: &Paths) -> Result<UnixStream> {
     let (began, mut pauses) = (Instant::now(), pauses());
     loop {
-        let mut refusal = None;
         match connect_locally(paths)?
             .and_then(|stream| handover::greet(&stream).map(|welcome| (welcome, stream)))
         {
@@ -100,12 +99,11 @@ fn connect_or_start(paths: &Paths) -> Result<UnixStream> {
             None => match start(paths) {
                 Ok(()) if began.elapsed() < PATIENCE => continue,
                 // Another client's daemon won the race, or the last one is still on its way out.
-                Err(error) if error.kind != ErrorKind::Conflict => refusal = Some(error),
+                Err(error) if error.kind != ErrorKind::Conflict => {
+                    return Err(Error { kind: ErrorKind::Unavailable, ..error });
+                }
                 _ => {}
             },
-        }
-        if let Some(error) = refusal {
-            return Err(Error { kind: ErrorKind::Unavailable, ..error });
         }
         if began.elapsed() > PATIENCE {
             let message = format!("a daemon is running, but not on {}", paths.socket.display());
@@ -175,23 +173,17 @@ fn spawn(paths: &Paths) -> io::Result<String> {
     // Or the daemon would hold our caller's pipes and locks for as long as it lives.
     close_fds::set_fds_cloexec_threadsafe(3, &[]);
     // The rest of the environment is one caller's: its secrets, its task, its service manager.
-    let etc = paths.system_config.ancestors().nth(2);
     let located = [
-        ("TASKLANE_HOME", Some(&*paths.state)),
-        ("TASKLANE_SOCKET", Some(&*paths.socket)),
-        ("TASKLANE_ETC", etc),
-    ]
-    .into_iter();
+        ("TASKLANE_HOME", &paths.state),
+        ("TASKLANE_SOCKET", &paths.socket),
+        ("TASKLANE_ETC", &paths.etc),
+    ];
     // By way of a shell that exits at once, as some hosts end every descendant of what they start.
     let mut shell = Command::new("/bin/sh")
         .args(["-c", r#""$0" serve --detached &"#])
         .arg(&paths.program)
         .env_clear()
-        .envs(
-            located.filter_map(|(name, path)| {
-                std::env::var_os(name).and(path).map(|path| (name, path))
-            }),
-        )
+        .envs(located.into_iter().filter(|(name, _)| std::env::var_os(name).is_some()))
         .envs(["HOME", "PATH"].into_iter().filter_map(|name| Some((name, std::env::var_os(name)?))))
         .current_dir("/")
         .stdin(Stdio::null())

@@ -20,7 +20,7 @@ pub struct Paths {
     /// The socket is that of a daemon which several users share.
     pub is_shared: bool,
     pub config: PathBuf,
-    pub system_config: PathBuf,
+    pub etc: PathBuf,
     /// The `tasklane` that is run in order to start a daemon.
     pub program: PathBuf,
     /// Where the daemon is, if not on this machine.
@@ -41,7 +41,7 @@ impl Paths {
     pub fn from_env() -> Result<Self> {
         let paths = Self::unconfigured()?;
         let mut shared = None;
-        for file in [&paths.system_config, &paths.config] {
+        for file in [&paths.system_config(), &paths.config] {
             let configured = read_toml::<serde_json::Value>(file)?.unwrap_or_default();
             shared = configured["shared"]["socket"].as_str().map(PathBuf::from).or(shared);
         }
@@ -62,9 +62,7 @@ impl Paths {
         Ok(Self {
             socket: variable("TASKLANE_SOCKET").unwrap_or_else(|| state.join("tasklane.sock")),
             config: directory(".config/tasklane")?.join("config.toml"),
-            system_config: variable("TASKLANE_ETC")
-                .unwrap_or("/etc".into())
-                .join("tasklane/config.toml"),
+            etc: variable("TASKLANE_ETC").unwrap_or("/etc".into()),
             is_shared: false,
             program: "tasklane".into(),
             remote: None,
@@ -89,6 +87,10 @@ impl Paths {
             )
         };
         self.is_shared || listens_here() == Some(true)
+    }
+
+    pub fn system_config(&self) -> PathBuf {
+        self.etc.join("tasklane/config.toml")
     }
 
     pub fn database(&self) -> PathBuf {

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use ractor::Actor;
-use tasklane_core::protocol::{Notification, StartedBy};
+use tasklane_core::protocol::{Notification, RELEASE, StartedBy};
 use tasklane_core::{Error, ErrorKind, Result};
 use tasklane_store::Store;
 use tokio::signal::unix::{SignalKind, signal};
@@ -100,11 +100,7 @@ async fn run(
     };
     let uprooting =
         upkeep::watch_files([config.database, config.lock].into_iter().chain(own_socket).collect());
-    tracing::info!(
-        "version {} is listening on {}",
-        env!("CARGO_PKG_VERSION"),
-        config.socket.display()
-    );
+    tracing::info!("version {} is listening on {}", RELEASE, config.socket.display());
     ready();
     let accepting = tokio::spawn(listener.accept_all(daemon.clone()));
     let chores = [

@@ -104,7 +104,7 @@ impl Layer {
             let values = read_toml::<Config>(path)?.map(|_| read_toml(path)).transpose()?.flatten();
             Ok(values.map(|values| Self { source: path.display().to_string(), values }))
         };
-        [&paths.system_config, &paths.config]
+        [&paths.system_config(), &paths.config]
             .into_iter()
             .filter_map(|path| read(path).transpose())
             .collect()

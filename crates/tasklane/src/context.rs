@@ -8,12 +8,13 @@ use std::time::Duration;
 use tasklane_client::{Connection, Paths, Remote, decode, on, once_on, project_list};
 use tasklane_core::model::Message;
 use tasklane_core::protocol::{
-    AckMessages, Describe, Description, Edited, Envelope, Find, Hello, Method, Outcome, TaskView,
+    AckMessages, Describe, Description, Edited, Envelope, Event, Find, Hello, Log, Method, Outcome,
+    TaskView, Undo,
 };
-use tasklane_core::{Error, ErrorKind, Text, limits};
+use tasklane_core::{Error, Text, limits};
 
 use crate::config::{Config, Layer, Span};
-use crate::exit::{Exit, Result};
+use crate::exit::{Exit, Result, if_there};
 use crate::options::{parse_duration, variable};
 use crate::words;
 
@@ -237,10 +238,14 @@ impl Context {
 
     /// `None` if the list has not been made.
     pub fn describe(&mut self, at: Option<u64>) -> Result<Option<Description>> {
-        match self.fetch(&Describe { at }) {
-            Err(Exit::Refused(Error { kind: ErrorKind::NotFound, .. })) if at.is_none() => Ok(None),
-            described => described.map(Some),
-        }
+        let described = self.fetch(&Describe { at });
+        if at.is_none() { if_there(described) } else { described.map(Some) }
+    }
+
+    /// Takes back the caller's last edit, and returns that edit.
+    pub fn undo(&mut self) -> Result<Option<Event>> {
+        let before = self.change(&Undo::default())?.undone.map(|undone| undone + 1);
+        Ok(self.fetch(&Log { task: None, before, limit: Some(1) })?.events.pop())
     }
 
     /// Up to `max` of the tasks that match, through as many pages as it takes, and whether there are more.

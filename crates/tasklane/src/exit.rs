@@ -51,6 +51,14 @@ impl Exit {
     }
 }
 
+/// `None` if what was asked for is not found.
+pub fn if_there<T>(fetched: Result<T>) -> Result<Option<T>> {
+    match fetched {
+        Err(Exit::Refused(Error { kind: ErrorKind::NotFound, .. })) => Ok(None),
+        fetched => fetched.map(Some),
+    }
+}
+
 fn describe(Error { message, hint, problems, .. }: &Error) -> String {
     let message = match problems.is_empty() {
         true => words::block(message, 2),

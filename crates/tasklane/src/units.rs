@@ -40,9 +40,7 @@ impl Manager {
                     .ok_or_else(|| Error::invalid("there is no home directory", "Set HOME."))?,
                 USER,
             ),
-            Self::System => {
-                (paths.system_config.ancestors().nth(2).unwrap_or(Path::new("/etc")).into(), SYSTEM)
-            }
+            Self::System => (paths.etc.clone(), SYSTEM),
         };
         let (program, socket) = (spelled(program)?, spelled(&paths.socket)?);
         let moved = ["TASKLANE_HOME", "TASKLANE_SOCKET"]

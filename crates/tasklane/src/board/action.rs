@@ -3,8 +3,8 @@
 use serde_json::{Map, Value};
 use tasklane_core::model::{Spec, Status};
 use tasklane_core::protocol::{
-    Abandon, Add, Batch, Decide, Edit, Get, Hold, Log, NewTask, Release, Reopen, SendMessage,
-    TaskView, Transition, Undo, Update,
+    Abandon, Add, Batch, Decide, Edit, Get, Hold, NewTask, Release, Reopen, SendMessage, TaskView,
+    Transition, Update,
 };
 use tasklane_core::{Error, Text};
 
@@ -49,13 +49,11 @@ impl Action {
                 Ok(words::did("Added", &context.change(&Add { tasks: vec![task] })?.ids, ""))
             }
             Self::Undo => {
-                let before = context.change(&Undo::default())?.undone.map(|undone| undone + 1);
-                let events = context.fetch(&Log { task: None, before, limit: Some(1) })?.events;
-                let ids = Vec::from_iter(
-                    events.iter().flat_map(|event| &event.tasks).map(|task| task.id.clone()),
-                );
-                let what =
-                    events.first().map(|event| words::name(event.action)).unwrap_or_default();
+                let (what, tasks) = context
+                    .undo()?
+                    .map(|event| (words::name(event.action), event.tasks))
+                    .unwrap_or_default();
+                let ids = Vec::from_iter(tasks.into_iter().map(|task| task.id));
                 Ok(format!("Undone: {what} {}", words::some(&ids)))
             }
             Self::On(task, verb, text) => verb.send(context, &task, text),

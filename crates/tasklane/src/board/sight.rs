@@ -7,11 +7,11 @@ use tasklane_core::model::Status;
 use tasklane_core::protocol::{
     AllLists, Cause, Describe, Description, Event, Find, Get, Got, Log, TaskView, Why,
 };
-use tasklane_core::{Error, ErrorKind, Text, limits};
+use tasklane_core::{Text, limits};
 use tasklane_runner::LogPath;
 
 use crate::context::Context;
-use crate::exit::{Exit, Result};
+use crate::exit::{Result, if_there};
 use crate::words;
 
 const CARDS: usize = 50;
@@ -142,13 +142,13 @@ pub fn column_sizes(list: &Description) -> [usize; COLUMNS.len()] {
     })
 }
 
+/// The context must be on the list of the place.
 pub fn fetch(
     context: &mut Context,
     Wish { place, pinned }: &Wish,
     history: &History,
 ) -> Result<Sight> {
     let mut fetch = || {
-        context.list = place.list.clone();
         let body = match &place.screen {
             Screen::Overview => return overview(context, place).map(Sight::Overview),
             Screen::Kanban => kanban(context, place, pinned.as_ref())?,
@@ -168,13 +168,6 @@ pub fn fetch(
         Ok(Sight::List(context.fetch(&Describe { at: None })?.into(), body))
     };
     Ok(if_there(fetch())?.unwrap_or(Sight::Missing))
-}
-
-fn if_there<T>(fetched: Result<T>) -> Result<Option<T>> {
-    match fetched {
-        Err(Exit::Refused(Error { kind: ErrorKind::NotFound, .. })) => Ok(None),
-        fetched => fetched.map(Some),
-    }
 }
 
 fn overview(context: &mut Context, place: &Place) -> Result<Paged<(Description, Vec<Got>)>> {

@@ -66,7 +66,7 @@ fn install(context: &mut Context, manager: Manager, files: &Files) -> Result {
     }
     // Before anything is written: it says whether there is a manager to talk to.
     manager.systemctl(&["daemon-reload"])?;
-    let config = (paths.system_config.clone(), SHARED_CONFIG.into());
+    let config = (paths.system_config(), SHARED_CONFIG.into());
     let config = (manager == Manager::System && !config.0.exists()).then_some(config);
     for (path, text) in files.iter().chain(&config) {
         write(path, text).map_err(|error| {
@@ -95,7 +95,7 @@ fn install(context: &mut Context, manager: Manager, files: &Files) -> Result {
         .join("\n  ");
     let next = match manager {
         Manager::System if config.is_none() && !paths.is_shared => {
-            format!("Make sure that {} has:\n{SHARED_CONFIG}", paths.system_config.display())
+            format!("Make sure that {} has:\n{SHARED_CONFIG}", paths.system_config().display())
         }
         Manager::System => {
             "Let each user in with `usermod -aG tasklane USER`. It counts from their next login."
@@ -121,7 +121,7 @@ fn uninstall(context: &mut Context, manager: Manager, files: &Files) -> Result {
     let link = Paths::user_units()
         .filter(|_| manager == Manager::User)
         .map(|units| units.join(Paths::ENABLED_SOCKET));
-    let config = &context.paths.system_config;
+    let config = &context.paths.system_config();
     let config = (manager == Manager::System
         && std::fs::read_to_string(config).is_ok_and(|text| text == SHARED_CONFIG))
     .then_some(config);

@@ -1,5 +1,3 @@
-use tasklane_core::protocol::{Log, Undo};
-
 use crate::context::Context;
 use crate::exit::Result;
 use crate::options::check_in_scope;
@@ -11,13 +9,8 @@ pub struct Args {}
 
 pub fn run(context: &mut Context, _: Args) -> Result {
     check_in_scope(None)?;
-    let undone = context.change(&Undo::default())?.undone;
-    let log = context.fetch(&Log {
-        task: None,
-        before: undone.map(|revision| revision + 1),
-        limit: Some(1),
-    })?;
-    log.events
+    context
+        .undo()?
         .iter()
         .try_for_each(|event| context.say(&format!("Undone:\n{}", words::event(event))))
 }
