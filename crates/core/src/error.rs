@@ -24,7 +24,7 @@ pub enum ErrorKind {
     StaleRun,
     RunRequired,
     Expired,
-    /// It is another user's, on a shared daemon, or a batch's `guard` leaves it to a person.
+    /// It is another user's, on a shared daemon, or a scope or a batch's `guard` rules it out.
     Forbidden,
     Limit,
     Storage,
@@ -32,6 +32,19 @@ pub enum ErrorKind {
     Unavailable,
     #[serde(other)]
     Internal,
+}
+
+/// What a caller lacked, when its scope or its `guard` was the reason for a refusal.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Permission {
+    Approve,
+    Force,
+    /// The scope has `runs`, and this is no report on them.
+    OtherTasks,
+    /// No scope allows it.
+    #[serde(other)]
+    Unscoped,
 }
 
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
@@ -42,11 +55,12 @@ pub struct Error {
     pub hint: String,
     /// Each problem, when there are several. `kind` and `hint` are then those of the first.
     pub problems: Vec<String>,
+    pub needs: Option<Permission>,
 }
 
 impl Error {
     pub fn new(kind: ErrorKind, message: impl Into<String>, hint: impl Into<String>) -> Self {
-        Self { kind, message: message.into(), hint: hint.into(), problems: Vec::new() }
+        Self { kind, message: message.into(), hint: hint.into(), problems: Vec::new(), needs: None }
     }
 
     pub fn invalid(message: impl Into<String>, hint: impl Into<String>) -> Self {
@@ -59,6 +73,16 @@ impl Error {
 
     pub fn not_found(message: impl Into<String>, hint: impl Into<String>) -> Self {
         Self::new(ErrorKind::NotFound, message, hint)
+    }
+
+    pub(crate) fn denied(needs: Permission, message: impl Into<String>) -> Self {
+        let hint = match needs {
+            Permission::OtherTasks => {
+                "Report on your own task, and add any further work as a task."
+            }
+            _ => "Ask a person to do it.",
+        };
+        Self { needs: Some(needs), ..Self::new(ErrorKind::Forbidden, message, hint) }
     }
 
     pub fn no_such_list(name: &str) -> Self {

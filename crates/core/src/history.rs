@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::model::{Change, Revision};
+use crate::model::{Change, Recorded, Revision, State};
 use crate::protocol::{Event, Touched};
 use crate::{Text, Time, limits};
 
@@ -11,10 +11,17 @@ impl Revision {
     pub fn event(&self, list: &Text, only: Option<&str>) -> Event {
         let tasks = || self.changes.iter().filter_map(Change::task);
         let shown = tasks().filter(|(id, _)| only.is_none_or(|only| only == *id));
-        let touched = shown.take(limits::NAMED_TASKS).map(|(id, state)| Touched {
-            id: id.clone(),
-            status: state.map(|state| state.status),
-            owner: state.and_then(|state| state.owner.clone()),
+        let touched = shown.take(limits::NAMED_TASKS).map(|(id, state)| {
+            let recorded = self.recorded.iter().rfind(|recorded| recorded.task == id);
+            let Recorded { cause, commit, flags, .. } = recorded.cloned().unwrap_or_default();
+            Touched {
+                id: id.clone(),
+                status: state.map(|state| state.status),
+                owner: state.and_then(State::owner).cloned(),
+                cause,
+                commit,
+                flags,
+            }
         });
         Event {
             list: list.clone(),

@@ -12,12 +12,13 @@ pub mod limits;
 mod list;
 pub mod model;
 pub mod protocol;
+mod scope;
 mod text;
 mod time;
 
 pub use edit::Rewind;
 pub use engine::{Caller, ConnectionId, Effect, Engine, Host, Input, Output};
-pub use error::{Error, ErrorKind, Result};
+pub use error::{Error, ErrorKind, Permission, Result};
 pub use list::{List, page_limit};
 pub use text::{excerpt, fingerprint, id_from};
 pub use time::{Now, Time};

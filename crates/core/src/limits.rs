@@ -58,6 +58,20 @@ pub const DIGEST_CHARS: usize = 4_000;
 
 /// Earlier attempts that a task remembers.
 pub const PAST_ATTEMPTS: usize = 10;
+/// Entries in the `files` of an attempt, and in its `kept`.
+pub const ATTEMPT_FILES: usize = 100;
+/// Each of those entries, and an attempt's `log` and `session`.
+pub const PATH_BYTES: usize = 4 * KIB;
+/// Of one attempt. It keeps a total finite.
+pub const COST_USD: f64 = 1e9;
+/// Messages in one task's guidance. Past this or `GUIDANCE_BYTES`, the oldest go first.
+pub const GUIDANCE: usize = 50;
+pub const GUIDANCE_BYTES: usize = 2 * TEXT_BYTES;
+/// The tasks that a briefing tells of. Past this or `INPUTS_BYTES`, the furthest are left out.
+pub const INPUTS: usize = 100;
+pub const INPUTS_BYTES: usize = 4 * TEXT_BYTES;
+/// The tasks and phases that are looked at in order to find them.
+pub const INPUTS_STEPS: usize = 1_000;
 /// Past this many ended runs an attempt takes no new one, as forgetting would let one back in.
 pub const ENDED_RUNS: usize = 1_000;
 /// Removed tasks with numbered ids whose last attempts are sure to be remembered one by one.

@@ -8,7 +8,7 @@ use tasklane_core::access::User;
 use tasklane_core::protocol::{
     self, Applied, Control, Empty, Envelope, Frame, Part, Request, Stored, Welcome, Work,
 };
-use tasklane_core::{Error, ErrorKind, Input, limits};
+use tasklane_core::{Caller, Error, ErrorKind, Input, Text, limits};
 use tokio::sync::Semaphore;
 use tokio::task::{block_in_place, spawn_blocking};
 
@@ -146,6 +146,9 @@ impl Connection {
         {
             return caller.answer(Ok(Applied::stale(fault)));
         }
+        if let Err(error) = self.admit_to_scope(&caller, list.as_ref(), &request) {
+            return caller.refuse(error);
+        }
         let (list, mut request) = match (list, request) {
             (_, Request::Control(control)) => return self.control(caller, control),
             (Some(list), request) => (list, request),
@@ -206,6 +209,21 @@ impl Connection {
         }
     }
 
+    fn admit_to_scope(
+        &self,
+        caller: &Responder,
+        list: Option<&Text>,
+        request: &Request,
+    ) -> Result<(), Error> {
+        let Some(scope) = &caller.hello().scope else { return Ok(()) };
+        scope.admit(list.map(|list| self.full_name(list)).as_ref(), request)
+    }
+
+    /// On a shared daemon a user's list has two names.
+    fn full_name(&self, list: &Text) -> Text {
+        self.peer.user.as_ref().map_or_else(|| list.clone(), |user| user.qualify(list))
+    }
+
     fn control(&self, mut caller: Responder, control: Control) {
         let (daemon, peer) = (&self.daemon, &self.peer);
         let check_admin = |what| peer.user.iter().try_for_each(|user| user.check_admin(what));
@@ -214,8 +232,13 @@ impl Connection {
                 if let Err(error) = hello.check() {
                     return caller.refuse(error);
                 }
+                if let Some(list) = hello.scope.as_mut().and_then(|scope| scope.list.as_mut()) {
+                    *list = self.full_name(list);
+                }
+                if let Err(error) = hello.follow(caller.hello()) {
+                    return caller.refuse(error);
+                }
                 let is_worker = hello.worker;
-                hello.remote |= peer.hello.lock().remote;
                 *peer.hello.lock() = hello.into();
                 let (version, pid) = (protocol::RELEASE.into(), std::process::id());
                 caller.answer(Ok(Welcome {

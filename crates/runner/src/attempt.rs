@@ -61,7 +61,7 @@ impl<'a, 'b> Attempt<'a, 'b> {
     pub fn new(slot: &'b mut Slot<'a>, claimed: Claimed) -> Self {
         let Claimed { task, run, metadata, previous_attempts, dependencies, .. } = claimed;
         let (runner, mut task) = (slot.runner, *task.unwrap_or_default());
-        task.state.previous_attempts = previous_attempts.into();
+        task.state.previous_attempts = previous_attempts;
         runner.count_attempt();
         let list = &runner.options.list;
         Self {

@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 use tasklane_core::model::Status;
-use tasklane_core::protocol::{Cause, Description, Find, Outcome, Why};
+use tasklane_core::protocol::{WaitCause, Description, Find, Outcome, Why};
 
 use crate::context::Context;
 use crate::exit::Result;
@@ -36,7 +36,7 @@ pub fn advice(context: &mut Context, list: &Description) -> Result<String> {
 }
 
 /// The causes behind the first few open tasks.
-fn stuck_causes(context: &mut Context) -> Result<Vec<Cause>> {
+fn stuck_causes(context: &mut Context) -> Result<Vec<WaitCause>> {
     const SHOWN: usize = 5;
     let mut causes = Vec::new();
     for status in [vec![Status::AwaitingApproval, Status::OnHold], vec![Status::Pending]] {

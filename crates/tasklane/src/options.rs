@@ -79,7 +79,7 @@ impl Ending {
     ) -> Result {
         let Self { holding, reason, force } = self;
         holding.with(context, true, |context, task, run| {
-            let transition = Transition { task, run, force, reason, expected_revision: None };
+            let transition = Transition { task, run, force, reason, ..Transition::default() };
             context.edit(&method(transition), crate::words::new_status).map(drop)
         })
     }

@@ -3,10 +3,11 @@
 use foldhash::HashSet;
 
 use super::Transaction;
+use super::records::End;
 use crate::error::Problems;
 use crate::list::{Key, Shelf};
-use crate::model::{Spec, Status, Task};
-use crate::protocol::{Decide, Revise};
+use crate::model::{Cause, Ending, Spec, Status, Task};
+use crate::protocol::{Decide, Revise, Transition};
 use crate::{Error, Result};
 
 impl Transaction<'_> {
@@ -21,13 +22,44 @@ impl Transaction<'_> {
             ));
         }
         if decide.approve {
-            self.change_state(key, |state| {
-                (state.status, state.approved) = (Status::Pending, true)
-            });
+            self.approve(key);
         } else {
-            self.close(key, Status::Rejected, reason);
+            self.close(key, Status::Rejected, reason.clone());
         }
+        self.add_guidance(key, reason);
         self.subject = Some(key);
+        Ok(())
+    }
+
+    fn approve(&mut self, key: Key) {
+        let needs_approval = self.list[key].spec.needs_approval;
+        self.change_state(key, |state| {
+            state.enter(Status::Pending, None);
+            state.approved = needs_approval;
+            if std::mem::take(&mut state.proposed) {
+                let attempts = &mut state.records_mut().attempts;
+                if let Some(proposal) = attempts.iter_mut().rfind(|r| r.details.diff.is_some()) {
+                    proposal.approved = true;
+                }
+            }
+        });
+    }
+
+    /// Ends an attempt whose result may be used only if a person approves it.
+    pub(super) fn propose(&mut self, mut propose: Transition) -> Result<()> {
+        let (key, reason) = self.begin_transition(&propose)?;
+        let given = Some(propose.details.take().unwrap_or_default());
+        let mut details = self.details_of_call(key, propose.authority(), given, None)?;
+        if details.diff.is_none() {
+            let hint = "Give a digest of the result as `details.diff`.";
+            return Err(Error::invalid("the proposal names no result", hint));
+        }
+        details.cause = Some(Cause::NeedsApproval);
+        self.end_attempt(key, End { details, ..End::new(Ending::Released, reason.clone()) });
+        self.change_state(key, |state| {
+            state.enter(Status::AwaitingApproval, reason);
+            state.proposed = true;
+        });
         Ok(())
     }
 
@@ -45,10 +77,14 @@ impl Transaction<'_> {
     /// Replaces what people wrote of a task, and asks for approval again if that calls for it.
     pub(super) fn rewrite(&mut self, key: Key, mut spec: Spec) -> Result<()> {
         spec.tidy()?;
-        let Task { spec: old, mut state } = self.list[key].clone();
+        let old = self.list[key].spec.clone();
         if spec == *old {
             return Ok(());
         }
+        if spec.summary != old.summary || spec.notes != old.notes {
+            self.store_implied_record(key);
+        }
+        let mut state = self.list[key].state.clone();
         let asks_again =
             spec.needs_approval && (!old.needs_approval || spec.asks_for_other_work(&old));
         let is_stopped = |running: &Key| {
@@ -71,7 +107,8 @@ impl Transaction<'_> {
             let state = std::sync::Arc::make_mut(&mut state);
             state.approved = false;
             if matches!(state.status, Status::Pending | Status::AwaitingApproval) {
-                state.status = if asks_again { Status::AwaitingApproval } else { Status::Pending };
+                let awaits = asks_again || state.proposed;
+                state.status = if awaits { Status::AwaitingApproval } else { Status::Pending };
             }
         }
         self.put(key, Some(Task { spec: spec.into(), state }));

@@ -1,11 +1,12 @@
 //! Starting and ending attempts, and who may end one.
 
 use super::Transaction;
+use super::records::{End, hold_if_exhausted};
 use crate::list::Key;
 use crate::list::locks::Lock;
-use crate::model::{Action, Ending, PastAttempt, Run, Runs, Seat, Status};
+use crate::model::{Action, Cause, Ending, Runs, Seat, Status};
 use crate::protocol::{Claim, Transition};
-use crate::{Error, ErrorKind, List, Result, Text, excerpt, limits};
+use crate::{Error, ErrorKind, List, Result, Text};
 
 /// What a caller shows in order to end an attempt.
 #[derive(Clone, Copy)]
@@ -20,22 +21,15 @@ impl Transition {
     }
 }
 
-/// Who an attempt is started for.
-pub(crate) struct Claimant {
-    pub run: Run,
-    pub verify: bool,
-    pub receipt: Option<u64>,
-}
-
 impl Transaction<'_> {
-    pub fn start_attempt(&mut self, key: Key, Claimant { run, verify, receipt }: Claimant) {
+    pub fn start_attempt(&mut self, key: Key, runs: Runs) {
         let now = self.now();
-        (self.record.action, self.record.by) = (Action::Claimed, Some(run.agent.clone()));
+        self.record.action = Action::Claimed;
+        self.record.by = runs.claimant.as_ref().map(|run| run.agent.clone());
         self.change_state(key, |state| {
-            state.status = Status::InProgress;
-            (state.attempt, state.completed_by) = (state.attempt + 1, None);
-            (state.owner, state.started_at) = (Some(run.agent.clone()), Some(now));
-            let runs = Runs { claimant: Some(run), verify, receipt, ..Runs::default() };
+            state.enter(Status::InProgress, None);
+            state.attempt += 1;
+            state.started_at = Some(now);
             state.runs = Some(runs.into());
         });
     }
@@ -46,7 +40,7 @@ impl Transaction<'_> {
         let list = &*self.list;
         let (spec, state, id) = (&list[key].spec, &list[key].state, list.id(key));
         let wait = "Claim with no task and a wait, to be given the next that can start.";
-        if let Some(owner) = &state.owner {
+        if let Some(owner) = state.owner() {
             return Err(Error::conflict(format!("{id} is already claimed by {owner}"), wait));
         }
         if !list.is_ready(key) {
@@ -74,35 +68,41 @@ impl Transaction<'_> {
     }
 
     pub(super) fn fail(&mut self, fail: Transition) -> Result<()> {
-        self.give_up(fail, Ending::Failed)
+        self.give_up(fail, Ending::Failed, Cause::GaveUp)
     }
 
     pub(super) fn release(&mut self, release: Transition) -> Result<()> {
-        self.give_up(release, Ending::Released)
+        self.give_up(release, Ending::Released, Cause::GaveBack)
     }
 
-    fn give_up(&mut self, transition: Transition, ending: Ending) -> Result<()> {
-        let (key, reason) = self.begin_transition(&transition)?;
+    fn give_up(
+        &mut self,
+        mut call: Transition,
+        outcome: Ending,
+        if_delegated: Cause,
+    ) -> Result<()> {
+        let (key, reason) = self.begin_transition(&call)?;
         if self.list.runs(key).is_none() {
             let message =
                 format!("{} is {}, not in progress", self.list.id(key), self.list.status(key));
             return Err(Error::conflict(message, "There is no attempt to end."));
         }
-        self.check_may_end(key, transition.authority())?;
-        self.end_attempt(key, ending, reason);
-        Ok(())
+        self.end_by_call(key, &mut call, End::new(outcome, reason), Some(if_delegated))
     }
 
-    /// Ends the task's attempt, if it has one, because something else is to become of the task.
-    pub(super) fn withdraw(
+    /// Ends the task's attempt, if it has one, with the details that the call may give.
+    pub(super) fn end_by_call(
         &mut self,
         key: Key,
-        authority: Authority,
-        reason: Option<Text>,
+        call: &mut Transition,
+        end: End,
+        if_delegated: Option<Cause>,
     ) -> Result<()> {
+        let given = call.details.take();
+        self.check_may_end(key, call.authority())?;
+        let details = self.details_of_call(key, call.authority(), given, if_delegated)?;
         if self.list.runs(key).is_some() {
-            self.check_may_end(key, authority)?;
-            self.end_attempt(key, Ending::Withdrawn, reason);
+            self.end_attempt(key, End { details, ..end });
         }
         Ok(())
     }
@@ -114,7 +114,7 @@ impl Transaction<'_> {
         let ends_attempt = seat == runs.current() || (ending.is_failure() && runs.shares_signals());
         self.record.reason = Some(reason.into());
         if ends_attempt {
-            self.end_attempt(key, ending, Some(reason.into()));
+            self.end_attempt(key, End::new(ending, Some(reason.into())));
         } else {
             self.end_run(key, seat);
         }
@@ -129,7 +129,7 @@ impl Transaction<'_> {
             }
             _ => {
                 let reason = "its last run ended without completing it";
-                self.end_attempt(key, Ending::Unfinished, Some(reason.into()));
+                self.end_attempt(key, End::new(Ending::Unfinished, Some(reason.into())));
             }
         }
     }
@@ -140,45 +140,19 @@ impl Transaction<'_> {
     }
 
     pub(super) fn change_runs(&mut self, key: Key, change: impl FnOnce(&mut Runs)) {
-        self.change_state(key, |state| {
-            let runs = state.runs.as_mut().expect("the task is in progress");
-            change(runs);
-            state.owner = runs.get(runs.current()).map(|run| run.agent.clone());
-        });
+        self.change_state(key, |state| change(state.runs.as_mut().expect("it is in progress")));
     }
 
-    pub(super) fn end_attempt(&mut self, key: Key, ending: Ending, reason: Option<Text>) {
-        self.remember_attempt(key, ending, reason.clone());
+    pub(super) fn end_attempt(&mut self, key: Key, end: End) {
+        let is_failure = end.outcome.is_failure();
         let limit = self.list.settings().failure_limit();
+        self.push_record(key, end);
         self.change_state(key, |state| {
-            state.status = Status::Pending;
-            (state.owner, state.runs, state.completed_by) = (None, None, None);
-            state.failures += u32::from(ending.is_failure());
-            if ending.is_failure() && state.failures >= limit {
-                let times = match state.failures {
-                    1 => "once".into(),
-                    count => format!("{count} times"),
-                };
-                let last = reason.map(|reason| format!(": {}", excerpt(&reason, 500)));
-                state.status = Status::OnHold;
-                state.hold_reason =
-                    Some(format!("failed {times}{}", last.unwrap_or_default()).into());
+            state.enter(Status::Pending, None);
+            if is_failure {
+                state.failures += 1;
+                hold_if_exhausted(state, limit);
             }
-        });
-    }
-
-    /// Keeps how the latest attempt ended, for the next claimant.
-    pub(super) fn remember_attempt(&mut self, key: Key, outcome: Ending, reason: Option<Text>) {
-        let (ended_at, notes) = (self.now(), self.list[key].spec.notes.clone());
-        self.change_state(key, |state| {
-            let past = &mut state.previous_attempts;
-            if past.len() == limits::PAST_ATTEMPTS {
-                past.remove(0);
-            }
-            let known = past.iter().rev().find_map(|attempt| attempt.notes.as_ref());
-            let notes = notes.filter(|notes| Some(notes) != known);
-            let (attempt, agent) = (state.attempt, state.owner.clone());
-            past.push(PastAttempt { attempt, agent, outcome, reason, notes, ended_at });
         });
     }
 
@@ -262,15 +236,20 @@ impl Transaction<'_> {
 
     /// Whether the caller is a delegated run whose work the claimant means to check.
     pub(super) fn is_unverified_delegate(&self, key: Key, authority: Authority) -> bool {
-        let runs = self.list.runs(key).filter(|runs| runs.verify);
-        let delegate = runs.and_then(|runs| runs.delegate.as_ref());
-        delegate.is_some_and(|delegate| Some(&delegate.id) == authority.run)
+        self.list.runs(key).is_some_and(|runs| runs.verify)
+            && self.seat(key, authority) == Some(Seat::Delegate)
+    }
+
+    /// Which of the task's live runs the caller has shown, if any.
+    pub(super) fn seat(&self, key: Key, authority: Authority) -> Option<Seat> {
+        let (seat, _) = self.list.runs(key)?.find(authority.run?)?;
+        Some(seat)
     }
 }
 
 fn whereabouts(list: &List, key: Key) -> String {
     let (id, state) = (list.id(key), &list[key].state);
-    match &state.owner {
+    match state.owner() {
         Some(owner) => format!("{id} is in progress with {owner} (attempt {})", state.attempt),
         None => format!("{id} is {}", state.status),
     }

@@ -1,12 +1,13 @@
-//! A batch with a `guard` may not get round a task that is a person's to decide. To go on without
-//! one is as good as to approve it. This looks at the outcome, so that any harmless edit passes.
+//! A batch with a `guard`, like a scope without `approve`, may not get round a task that is a
+//! person's to decide. To go on without one is as good as to approve it. This looks at the
+//! outcome, so that any harmless edit passes.
 
 use foldhash::HashSet;
 
 use crate::list::{Key, Shelf};
 use crate::model::{Status, Task};
 use crate::protocol::Edit;
-use crate::{Error, ErrorKind, List, Result, Text, limits};
+use crate::{Error, List, Permission, Result, Text, limits};
 
 /// The fields that say what a task waits for, and whose it is.
 const TIES: [&str; 7] =
@@ -73,19 +74,20 @@ impl Guard {
 
 fn is_undecided(task: &Task, roles: &[Text]) -> bool {
     let is_persons = task.spec.role.as_ref().is_some_and(|role| roles.contains(role));
-    (is_persons || task.is_unapproved()) && !task.state.status.frees_dependents()
+    (is_persons || task.needs_decision()) && !task.state.status.frees_dependents()
 }
 
 fn may_free(edit: &Edit) -> bool {
     use Edit::*;
     match edit {
         Update(update) => TIES.iter().any(|tie| update.patch.contains_key(*tie)),
-        Add(_) | Complete(_) | Fail(_) | Release(_) | Hold(_) | Reopen(_) | SendBack(_) => false,
+        Add(_) | Complete(_) | Fail(_) | Release(_) | Hold(_) | Propose(_) | Record(_) => false,
+        SendMessage(_) | AckMessages(_) | CancelMessages(_) => false,
         _ => true,
     }
 }
 
 fn refusal(what: String) -> Error {
     let message = format!("this would {what}, which is a person's to decide");
-    Error::new(ErrorKind::Forbidden, message, "Ask a person, who needs no `guard`.")
+    Error::denied(Permission::Approve, message)
 }

@@ -4,6 +4,7 @@
 use serde_json::Value;
 
 use super::Transaction;
+use super::records::End;
 use crate::list::Key;
 use crate::model::{Action, Ending, Run, RunStatus, Seat, Signals};
 use crate::protocol::Lifecycle;
@@ -73,8 +74,7 @@ impl Transaction<'_> {
     fn hear_new_run(&mut self, key: Key, event: &Lifecycle, on_worker: bool) -> Result<(), Stale> {
         let state = &self.list[key].state;
         let runs = state.runs.as_ref().expect("the task is in progress");
-        let is_from_owner =
-            state.owner.as_ref() == Some(&event.agent_id) && runs.delegate.is_none();
+        let is_from_owner = state.owner() == Some(&event.agent_id) && runs.delegate.is_none();
         let stale = if runs.delegated_at.is_some_and(|began| began >= event.timestamp) {
             "a later run has superseded it"
         } else if event.status.is_active() {
@@ -84,6 +84,7 @@ impl Transaction<'_> {
                 runs.end(Seat::Delegate);
                 runs.delegate = Some(Run { id, agent, status: event.status, signals });
                 runs.delegated_at = Some(event.timestamp);
+                runs.report = None;
             });
             return Ok(());
         } else if event.status != RunStatus::Completed && is_from_owner {
@@ -103,7 +104,7 @@ impl Transaction<'_> {
             _ => (Action::Interrupted, Ending::Interrupted, "the agent was interrupted"),
         };
         (self.record.action, self.record.reason) = (action, Some(reason.into()));
-        self.end_attempt(key, ending, Some(reason.into()));
+        self.end_attempt(key, End::new(ending, Some(reason.into())));
     }
 }
 

@@ -1,9 +1,12 @@
 //! Putting messages on the queue and taking them off. `engine::steering` delivers them.
 
+use std::sync::Arc;
+
 use super::Transaction;
-use crate::model::Message;
+use crate::list::{Key, excess_guidance};
+use crate::model::{Message, MessageKind};
 use crate::protocol::{AckMessages, CancelMessages, SendMessage};
-use crate::{Error, Result, limits};
+use crate::{Error, Result, Text, limits};
 
 impl Transaction<'_> {
     pub(super) fn send_message(&mut self, send: SendMessage) -> Result<()> {
@@ -32,7 +35,10 @@ impl Transaction<'_> {
             })?;
         self.list.counters.message += 1;
         let (id, by, at) = (self.list.counters.message, self.record.by.clone(), self.now());
-        self.put_message(id, Some(Message { id, kind, task, agent, text, by, at }.into()));
+        self.put_message(
+            id,
+            Some(Message { id, kind, task, agent, text, by, at, kept: false }.into()),
+        );
         self.reply.message_ids.push(id);
         Ok(())
     }
@@ -40,12 +46,43 @@ impl Transaction<'_> {
     /// An id that is not queued is passed over, so that an acknowledgement may be repeated.
     pub fn ack_messages(&mut self, AckMessages { ids }: AckMessages) -> Result<()> {
         for id in ids {
-            if self.list.messages.contains_key(&id) {
+            let Some(message) = self.list.messages.get(&id) else { continue };
+            if message.task.is_some() {
+                self.keep(Message { kept: true, ..Message::clone(message) });
+            } else {
                 self.put_message(id, None);
-                self.reply.message_ids.push(id);
             }
+            self.reply.message_ids.push(id);
         }
         Ok(())
+    }
+
+    /// Keeps the reason that came with a decision about a task, unless an agent made it.
+    pub(super) fn add_guidance(&mut self, key: Key, reason: Option<Text>) {
+        let Some(text) = reason else { return };
+        if self.scope.is_some_and(|scope| !scope.approve) {
+            return;
+        }
+        self.list.counters.message += 1;
+        self.keep(Message {
+            id: self.list.counters.message,
+            kind: MessageKind::Steer,
+            task: Some(self.list.id(key).clone()),
+            agent: None,
+            text,
+            by: self.record.by.clone(),
+            at: self.now(),
+            kept: true,
+        });
+    }
+
+    fn keep(&mut self, message: Message) {
+        let task = message.task.clone().unwrap_or_default();
+        self.put_message(message.id, Some(message.into()));
+        let kept: Vec<Arc<Message>> = self.list.kept.of(&task).cloned().collect();
+        for oldest in &kept[..excess_guidance(&kept)] {
+            self.put_message(oldest.id, None);
+        }
     }
 
     pub(super) fn cancel_messages(&mut self, cancel: CancelMessages) -> Result<()> {
@@ -62,6 +99,12 @@ impl Transaction<'_> {
         let chosen =
             self.list.messages.values().filter(|m| all || m.is_for(task.as_ref(), agent.as_ref()));
         ids.extend(chosen.map(|message| message.id));
-        self.ack_messages(AckMessages { ids })
+        for id in ids {
+            if self.list.messages.contains_key(&id) {
+                self.put_message(id, None);
+                self.reply.message_ids.push(id);
+            }
+        }
+        Ok(())
     }
 }

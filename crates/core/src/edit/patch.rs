@@ -6,7 +6,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value, json};
 
-use super::Transaction;
+use super::{Authority, Transaction};
 use crate::error::Problems;
 use crate::model::{Settings, Spec};
 use crate::protocol::{self, Configure, Depend, Update};
@@ -20,6 +20,9 @@ impl Transaction<'_> {
                 "`status` is not edited",
                 "Claim, complete, release, hold, reopen, drop or decide the task instead.",
             ));
+        }
+        if self.scope.is_some() {
+            self.check_may_end(key, Authority { run: update.run.as_ref(), force: update.force })?;
         }
         let spec: Spec = merge(&*self.list[key].spec, update.patch)?;
         if spec.id != *self.list.id(key) {

@@ -64,7 +64,8 @@ impl Transaction<'_> {
         keys.iter().rev().for_each(|&key| self.put(key, None));
         let is_gone = |task: &Text| self.list.key(task).is_none();
         let orphans = self.list.messages.values().filter(|m| m.task.as_ref().is_some_and(is_gone));
-        let orphans: Vec<u64> = orphans.map(|message| message.id).collect();
+        let guidance = keys.iter().flat_map(|&key| self.list.kept.of(self.list.id(key)));
+        let orphans: Vec<u64> = orphans.chain(guidance).map(|message| message.id).collect();
         orphans.into_iter().for_each(|id| self.put_message(id, None));
         Ok(())
     }

@@ -2,9 +2,10 @@
 
 use foldhash::HashSet;
 
-use super::{Authority, Transaction};
+use super::Transaction;
+use super::records::End;
 use crate::list::Key;
-use crate::model::{Ending, Spec, Status};
+use crate::model::{Cause, Ending, Spec, Status};
 use crate::protocol::{NewTask, Transition};
 use crate::{Error, ErrorKind, Result, Text, excerpt, limits};
 
@@ -71,12 +72,11 @@ impl Transaction<'_> {
     }
 
     /// Reopens the reviewed work with the comments, and puts the review back to wait for it.
-    pub(super) fn send_back(&mut self, send_back: Transition) -> Result<()> {
-        let Transition { task, run, force, reason, expected_revision } = send_back;
-        let named = self.target(&task, None, expected_revision)?;
+    pub(super) fn send_back(&mut self, mut call: Transition) -> Result<()> {
+        let named = self.target(&call.task, None, call.expected_revision)?;
         let (review, work) = self.review_and_work(named)?;
-        self.check_run(review, run.as_ref())?;
-        let Some(comments) = self.give_reason(reason)? else {
+        self.check_run(review, call.run.as_ref())?;
+        let Some(comments) = self.give_reason(call.reason.take())? else {
             return Err(Error::invalid("there are no comments", "Say what to change in `reason`."));
         };
         let status = self.list.status(work);
@@ -85,7 +85,9 @@ impl Transaction<'_> {
                 format!("{} is {status}, so there is nothing to review", self.list.id(work));
             return Err(Error::new(ErrorKind::NotReady, message, "Wait until it is completed."));
         }
-        self.withdraw(review, Authority { run: run.as_ref(), force }, Some(comments.clone()))?;
+        let end = End::new(Ending::Withdrawn, Some(comments.clone()));
+        self.end_by_call(review, &mut call, end, Some(Cause::SentBack))?;
+        self.sent_back.push((review, work));
         self.open(review);
         self.redo(work, &comments);
         // Any other review passed work that is now to change.
@@ -106,7 +108,7 @@ impl Transaction<'_> {
             if self.list[key].spec.group {
                 stack.extend(self.list.subtasks(key));
             }
-            self.remember_attempt(key, Ending::SentBack, Some(comments.clone()));
+            self.push_record(key, End::new(Ending::SentBack, Some(comments.clone())));
             self.open(key);
             self.report(key);
         }

@@ -5,7 +5,7 @@ use crate::error::Problems;
 use crate::list::Key;
 use crate::model::{Action, Change, Revision, Settings, State, Status, Task};
 use crate::protocol::Restore;
-use crate::{Error, List, Result, Text, Time};
+use crate::{Error, List, Permission, Result, Text, Time};
 
 /// A request, with the stored state that it needs.
 pub enum Rewind {
@@ -25,6 +25,9 @@ pub enum Rewind {
 impl Transaction<'_> {
     pub fn rewind(&mut self, rewind: &Rewind) -> Result<()> {
         self.list.check_not_archived()?;
+        if self.scope.is_some() {
+            return Err(Error::denied(Permission::Unscoped, "only a person can undo or restore"));
+        }
         match rewind {
             Rewind::Restore { past, restore } => self.restore(past, restore),
             Rewind::Undo { before, edit } => self.undo(before, edit),
@@ -84,6 +87,7 @@ impl Transaction<'_> {
         self.revert(before, &ids, Authority { run: None, force: false })?;
         unmoved.into_iter().for_each(|(key, position)| self.set_position(key, position));
         ids.iter().for_each(|id| self.make_room_for(id));
+        self.take_back_guidance(edit);
         if edit.changes.iter().any(|change| matches!(change, Change::Settings(_))) {
             self.set_settings(Settings::clone(before.settings()))?;
         }
@@ -97,6 +101,18 @@ impl Transaction<'_> {
                 .add(Error::conflict(format!("{} has been started since", self.list.id(key)), ""));
         }
         problems.finish().map_err(|error| refuse(error.message))
+    }
+
+    /// The reason for a decision goes with it. What other edits keep was said before them.
+    fn take_back_guidance(&mut self, edit: &Revision) {
+        if !matches!(edit.action, Action::Reopened | Action::Approved | Action::Rejected) {
+            return;
+        }
+        for change in &edit.changes {
+            if let Change::Message(message) = change {
+                self.put_message(message.id, None);
+            }
+        }
     }
 
     /// What has happened since a change that undoing it would undo too.
@@ -164,7 +180,10 @@ impl Transaction<'_> {
                 self.check_may_discard(key, authority)?;
                 let attempt = past.state.attempt.max(self.list.last_attempt(&past.spec.id));
                 let state = State { attempt, ..unclaimed(&past.state) };
-                now.into_iter().fold(state, |state, now| restamped(state, now))
+                match now {
+                    Some(now) => restamped(state, now),
+                    None => state,
+                }
             }
         };
         let task = Task { spec: past.spec.clone(), state: state.into() };
@@ -189,7 +208,13 @@ impl Transaction<'_> {
 impl List {
     /// Turns a list that was loaded for the purpose into the first revision of a new one, which
     /// saves building its indexes a second time.
-    pub(crate) fn fork(&mut self, name: Text, at: Time, by: Option<Text>) -> Revision {
+    pub(crate) fn fork(
+        &mut self,
+        name: Text,
+        identity: u64,
+        at: Time,
+        by: Option<Text>,
+    ) -> Revision {
         let reason = Some(format!("from {} at revision {}", self.name(), self.revision()).into());
         for key in self.tasks().collect::<Vec<_>>() {
             if self.status(key) == Status::InProgress {
@@ -203,7 +228,7 @@ impl List {
         self.put_settings(
             Settings { archived: false, shared: false, ..Settings::clone(self.settings()) }.into(),
         );
-        self.begin_anew(name, at);
+        self.begin_anew(name, identity, at);
         Revision { by, action: Action::Forked, reason, ..self.snapshot() }
     }
 }
@@ -215,11 +240,15 @@ fn was_moved(before: &List, id: &str, after: Option<&State>) -> bool {
 
 fn unclaimed(state: &State) -> State {
     let status = if state.status == Status::InProgress { Status::Pending } else { state.status };
-    State { status, owner: None, runs: None, completed_by: None, ..state.clone() }
+    State { status, runs: None, completed_by: None, ..state.clone() }
 }
 
-/// With the other's marks of when it changed, so that the two compare by substance.
-fn restamped(state: State, other: &State) -> State {
+/// With the other's marks of when it changed, and what never goes back of its records, so that the
+/// two compare by substance.
+fn restamped(mut state: State, other: &State) -> State {
+    if state.records.is_some() || other.records.is_some() || state.status != other.status {
+        state.carry_records_from(other);
+    }
     let State { revision, prior_revision, updated_at, .. } = *other;
     State { revision, prior_revision, updated_at, ..state }
 }

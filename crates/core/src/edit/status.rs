@@ -4,11 +4,12 @@ use std::collections::VecDeque;
 
 use foldhash::HashSet;
 
+use super::records::End;
 use super::{Authority, Transaction};
 use crate::error::Problems;
 use crate::list::Key;
 use crate::model::spec::dedup;
-use crate::model::{Spec, Status};
+use crate::model::{Action, Cause, Details, Ending, Report, Spec, Status};
 use crate::protocol::{Abandon, Complete, Transition};
 use crate::{Error, ErrorKind, Result, Text};
 
@@ -19,32 +20,39 @@ pub(super) enum Target {
 
 impl Transaction<'_> {
     pub(super) fn complete(&mut self, complete: Complete) -> Result<()> {
-        let Complete { task, phase, run, force, summary, evidence, expected_revision, .. } =
-            complete;
-        let named = task.as_ref().and_then(|task| self.list.resolve(task).ok());
-        if run.is_some() && named.is_some_and(|key| self.list[key].state.completed_by == run) {
+        let Complete { task, phase, run, force, mut summary, evidence, details, .. } = complete;
+        if let Some(key) = task.as_ref().and_then(|task| self.list.resolve(task).ok())
+            && run.is_some()
+            && self.list[key].state.completed_by == run
+        {
+            self.shown_attempt = details.map(|_| (key, self.list[key].state.attempt));
             return Ok(());
         }
         let authority = Authority { run: run.as_ref(), force };
-        let key = match self.task_or_phase(task, phase, run.as_ref(), expected_revision)? {
+        let key = match self.task_or_phase(task, phase, run.as_ref(), complete.expected_revision)? {
             Target::Task(key) => key,
-            Target::Phase(_) if summary.is_some() || !evidence.is_empty() => {
+            Target::Phase(_) if summary.is_some() || !evidence.is_empty() || details.is_some() => {
                 return Err(Error::invalid("a phase has no result", "Give a summary to a task."));
             }
             phase => return self.complete_all(self.members(&phase), authority),
         };
+        let details = self.details_of_call(key, authority, details, None)?;
         if self.list.status(key) == Status::Completed {
             return Ok(());
         }
-        self.finish(key, authority)?;
-        if summary.is_none() && evidence.is_empty() {
-            return Ok(());
+        let is_forced = self.check_may_complete(key, authority)?;
+        if summary.is_some() || !evidence.is_empty() {
+            let mut spec = Spec::clone(&self.list[key].spec);
+            spec.summary = summary.clone().or(spec.summary);
+            spec.evidence.extend(evidence);
+            dedup(&mut spec.evidence);
+            self.rewrite(key, spec)?;
+            // The record has it as it was tidied.
+            summary = summary.and(self.list[key].spec.summary.clone());
         }
-        let mut spec = Spec::clone(&self.list[key].spec);
-        spec.summary = summary.or(spec.summary);
-        spec.evidence.extend(evidence);
-        dedup(&mut spec.evidence);
-        self.rewrite(key, spec)
+        let end = End { summary, details, ..End::new(Ending::Completed, None) };
+        self.finish(key, authority, is_forced, end);
+        Ok(())
     }
 
     /// Completes the open ones of these tasks, each after those that it waits for.
@@ -56,7 +64,9 @@ impl Transaction<'_> {
             |this: &Self, key| this.list.status(key).is_open() && !this.list[key].spec.group;
         while let Some(key) = queue.pop_front() {
             if is_work(self, key) && !self.list.is_waiting(key) && left.remove(&key) {
-                problems.note(self.finish(key, authority));
+                if let Some(is_forced) = problems.note(self.check_may_complete(key, authority)) {
+                    self.finish(key, authority, is_forced, End::new(Ending::Completed, None));
+                }
                 self.report(key);
                 let known = self.woken.len();
                 self.settle(&mut problems);
@@ -68,11 +78,12 @@ impl Transaction<'_> {
         waiting.map_or(Ok(()), |key| Err(self.not_ready(key)))
     }
 
-    fn finish(&mut self, key: Key, authority: Authority) -> Result<()> {
+    /// Says whether it takes `force`.
+    fn check_may_complete(&mut self, key: Key, authority: Authority) -> Result<bool> {
         let task = &self.list[key];
         let allowed = match task.state.status {
             Status::Pending | Status::InProgress => true,
-            Status::OnHold => authority.force && !task.is_unapproved(),
+            Status::OnHold => authority.force && !task.needs_decision(),
             _ => false,
         };
         let is_claimed = task.state.status == Status::InProgress;
@@ -91,15 +102,41 @@ impl Transaction<'_> {
             ));
         }
         self.record.forced |= needs_force;
+        Ok(needs_force || (is_claimed && self.seat(key, authority).is_none()))
+    }
+
+    /// Completes the task, unless its claimant has yet to check the caller's work.
+    fn finish(&mut self, key: Key, authority: Authority, is_forced: bool, mut end: End) {
+        let task = &self.list[key];
+        let mut implied_agent = None;
         if self.is_unverified_delegate(key, authority) {
+            self.record.action = Action::Reported;
+            let report = Report { summary: end.summary };
+            self.change_runs(key, |runs| runs.report = Some(report.into()));
             self.hand_back(key);
         } else {
+            if is_forced {
+                let last = task.state.stored_attempts().last();
+                end.details.kept = last.map(|last| last.details.kept.clone()).unwrap_or_default();
+                end.details.mark_forced();
+                self.push_record(key, end);
+            } else if let Some(runs) = &task.state.runs {
+                let is_plain = task.state.records.is_none()
+                    && runs.report.is_none()
+                    && end.summary == task.spec.summary
+                    && end.details == Details::default();
+                if is_plain {
+                    implied_agent = task.state.owner().cloned();
+                } else {
+                    self.push_record(key, end);
+                }
+            }
             self.close(key, Status::Completed, None);
         }
-        if let Some(run) = authority.run {
-            self.list.stamp(key, |state| state.completed_by = Some(run.clone()));
-        }
-        Ok(())
+        self.list.stamp(key, |state| {
+            state.agent = implied_agent;
+            state.completed_by = authority.run.filter(|_| !is_forced).cloned();
+        });
     }
 
     pub(super) fn not_ready(&self, key: Key) -> Error {
@@ -118,18 +155,23 @@ impl Transaction<'_> {
         Error::new(ErrorKind::NotReady, message, hint)
     }
 
-    pub(super) fn hold(&mut self, hold: Transition) -> Result<()> {
+    pub(super) fn hold(&mut self, mut hold: Transition) -> Result<()> {
         let (key, reason) = self.begin_transition(&hold)?;
         self.check_open(key)?;
-        self.withdraw(key, hold.authority(), reason.clone())?;
+        let end = End::new(Ending::Withdrawn, reason.clone());
+        self.end_by_call(key, &mut hold, end, Some(Cause::Question))?;
+        let holder = self.scoped_agent().cloned();
         self.change_state(key, |state| {
-            state.status = Status::OnHold;
-            state.hold_reason = reason.or(state.hold_reason.take());
+            // Holding a task again does not make someone else's hold the caller's.
+            let is_own = state.status != Status::OnHold || state.agent == holder;
+            let reason = reason.or(state.hold_reason.take());
+            state.enter(Status::OnHold, reason);
+            state.agent = holder.filter(|_| is_own);
         });
         Ok(())
     }
 
-    pub(super) fn reopen(&mut self, reopen: Transition) -> Result<()> {
+    pub(super) fn reopen(&mut self, mut reopen: Transition) -> Result<()> {
         let (key, reason) = self.begin_transition(&reopen)?;
         let list = &*self.list;
         let is_gathered = !list.is_waiting(key) && list.subtasks(key).next().is_some();
@@ -139,8 +181,9 @@ impl Transaction<'_> {
                 "Reopen or add a subtask, and the group reopens with it.",
             ));
         }
-        self.withdraw(key, reopen.authority(), reason)?;
+        self.end_by_call(key, &mut reopen, End::new(Ending::Withdrawn, reason.clone()), None)?;
         self.open(key);
+        self.add_guidance(key, reason);
         Ok(())
     }
 
@@ -168,11 +211,9 @@ impl Transaction<'_> {
         let mut problems = Problems::default();
         for key in doomed {
             problems.note(self.check_may_discard(key, authority));
-            problems.note(self.withdraw(
-                key,
-                Authority { force: true, ..authority },
-                reason.clone(),
-            ));
+            if self.list.runs(key).is_some() {
+                self.end_attempt(key, End::new(Ending::Withdrawn, reason.clone()));
+            }
             self.close(key, Status::Abandoned, reason.clone());
             self.report(key);
         }
@@ -182,18 +223,24 @@ impl Transaction<'_> {
     pub(super) fn close(&mut self, key: Key, status: Status, reason: Option<Text>) {
         let now = self.now();
         self.change_state(key, |state| {
-            (state.status, state.hold_reason, state.finished_at) = (status, reason, Some(now));
-            (state.owner, state.runs, state.completed_by) = (None, None, None);
+            state.enter(status, reason);
+            state.finished_at = Some(now);
         });
     }
 
     /// Gives a task that is not in progress a fresh start.
     pub(super) fn open(&mut self, key: Key) {
         let unapproved = self.list[key].is_unapproved();
+        self.store_implied_record(key);
         self.change_state(key, |state| {
+            if state.status == Status::Completed {
+                let totals = &mut state.records_mut().totals;
+                totals.completions = totals.completions.saturating_add(1);
+            }
             state.reopened |= state.status.frees_dependents();
-            state.status = if unapproved { Status::AwaitingApproval } else { Status::Pending };
-            (state.hold_reason, state.finished_at, state.completed_by) = (None, None, None);
+            state.enter(if unapproved { Status::AwaitingApproval } else { Status::Pending }, None);
+            state.finished_at = None;
+            state.proposed = false;
             state.failures = 0;
         });
     }

@@ -9,8 +9,10 @@ use indexmap::IndexMap;
 use crate::error::Problems;
 use crate::list::{Key, List};
 use crate::model::spec::tidy_optional;
-use crate::model::{Change, Counters, Message, Revision, Settings, Spec, State, Status, Task};
-use crate::protocol::Edited;
+use crate::model::{
+    Attempt, Change, Counters, Message, Revision, Settings, Spec, State, Status, Task,
+};
+use crate::protocol::{Edited, Hello, Scope};
 use crate::{Error, Result, Text, Time, limits};
 
 pub(crate) struct Transaction<'a> {
@@ -21,6 +23,16 @@ pub(crate) struct Transaction<'a> {
     pub reply: Edited,
     /// The task that the answer shows.
     pub(super) subject: Option<Key>,
+    /// The task and the number of the attempt whose record the answer shows.
+    pub(super) shown_attempt: Option<(Key, u32)>,
+    /// What the caller is limited to.
+    pub(super) scope: Option<&'a Scope>,
+    /// The name in the caller's `hello`.
+    caller: Option<&'a Text>,
+    /// What the list takes as its identity if it changes, and has none yet.
+    pub spare_identity: Option<u64>,
+    /// Each review that sent work back, with that work.
+    pub(super) sent_back: Vec<(Key, Key)>,
     /// Each live run that the command named, with its task, even if the command is then refused.
     pub speakers: Vec<(Text, Text)>,
     pub(super) makes_list: bool,
@@ -37,16 +49,23 @@ pub(crate) struct Transaction<'a> {
 
     pub(super) tasks_before: IndexMap<Key, Option<Task>, RandomState>,
     messages_before: BTreeMap<u64, Option<Arc<Message>>>,
-    settings_before: Arc<Settings>,
+    pub(super) settings_before: Arc<Settings>,
     counters_before: Counters,
 }
 
 impl<'a> Transaction<'a> {
-    pub fn begin(list: &'a mut List, at: Time, by: Option<Text>) -> Self {
+    pub fn begin(list: &'a mut List, at: Time, hello: Option<&'a Hello>) -> Self {
+        let caller = hello.and_then(|hello| hello.agent.as_ref());
+        let by = caller.cloned();
         Self {
             record: Revision { revision: list.revision() + 1, at, by, ..Revision::default() },
             reply: Edited::default(),
             subject: None,
+            shown_attempt: None,
+            scope: hello.and_then(|hello| hello.scope.as_ref()),
+            caller,
+            spare_identity: None,
+            sent_back: Vec::new(),
             speakers: Vec::new(),
             makes_list: false,
             is_dry_run: false,
@@ -65,6 +84,11 @@ impl<'a> Transaction<'a> {
 
     pub(super) fn now(&self) -> Time {
         self.record.at
+    }
+
+    /// The caller's name, if it has a scope.
+    pub(super) fn scoped_agent(&self) -> Option<&'a Text> {
+        self.scope.and(self.caller)
     }
 
     pub(super) fn put(&mut self, key: Key, task: Option<Task>) {
@@ -133,7 +157,7 @@ impl<'a> Transaction<'a> {
         let value = problems.note(result);
         self.settle(&mut problems);
         self.check_whole(&mut problems);
-        if let Err(error) = problems.finish() {
+        if let Err(error) = problems.finish().and_then(|()| self.check_outcome_in_scope()) {
             self.roll_back();
             return Err(error);
         }
@@ -145,13 +169,38 @@ impl<'a> Transaction<'a> {
             return Ok((value, reply, None));
         }
         let changed = !self.record.changes.is_empty() || (self.makes_list && !self.list.exists());
+        if changed && self.list.counters.identity.is_none() {
+            self.give_identity();
+        }
         reply.revision += u64::from(changed);
         self.list.advance(reply.revision, self.record.at);
         Ok((value, reply, changed.then_some(self.record)))
     }
 
+    fn give_identity(&mut self) {
+        self.list.counters.identity = self.spare_identity;
+        let changes = &mut self.record.changes;
+        // The settings stay first, and the counters come before the tasks, which may be millions.
+        let index = usize::from(matches!(changes.first(), Some(Change::Settings(_))));
+        let counters = Change::Counters(self.list.counters);
+        match changes.get_mut(index) {
+            Some(change @ Change::Counters(_)) => *change = counters,
+            _ => changes.insert(index, counters),
+        }
+    }
+
+    fn shown_record(&self) -> Option<Attempt> {
+        let (key, attempt) = self.shown_attempt?;
+        let task = self.list.get(key)?;
+        match task.state.records.as_ref().and_then(|records| records.position(attempt)) {
+            Some(index) => Some(task.state.stored_attempts()[index].clone()),
+            None => task.implied_record(),
+        }
+    }
+
     fn finish_reply(&mut self) -> Edited {
         let outlook = self.wants_outlook.then(|| self.list.outlook(self.plan.as_deref()));
+        let attempt = self.shown_record().map(Box::new);
         let Self { list, woken, tasks_before, .. } = self;
         let is_new = |key: &Key| matches!(tasks_before.get(key), Some(None));
         woken.retain(|key| list.is_ready(*key) && !is_new(key));
@@ -162,6 +211,7 @@ impl<'a> Transaction<'a> {
             task: self.subject.map(|key| list.view(key).into()),
             completed: self.record.completed.clone(),
             outlook,
+            attempt,
             ..std::mem::take(&mut self.reply)
         }
     }
@@ -223,10 +273,10 @@ impl<'a> Transaction<'a> {
             record.removed_priors.extend(removed_priors);
         }
         for (id, before) in &self.messages_before {
-            match (before, list.messages.get(id)) {
-                (None, Some(message)) => record.changes.push(Change::Message(message.clone())),
-                (Some(_), None) => record.changes.push(Change::MessageRemoved(*id)),
-                _ => {}
+            match list.messages.get(id).or(list.kept.get(*id)) {
+                now if now == before.as_ref() => {}
+                Some(message) => record.changes.push(Change::Message(message.clone())),
+                None => record.changes.push(Change::MessageRemoved(*id)),
             }
         }
     }

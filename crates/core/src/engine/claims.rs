@@ -3,9 +3,8 @@
 use std::time::Duration;
 
 use super::{Caller, Engine, Host, deadline, worker_connection};
-use crate::edit::Claimant;
 use crate::list::{Key, Shelf};
-use crate::model::{Run, RunStatus, Signals};
+use crate::model::{Run, RunStatus, Runs, Signals};
 use crate::protocol::{Claim, Claimed, Dependency, Edited, Outcome, Reply, RunMetadata};
 use crate::{Error, Result, Text, fingerprint, limits};
 
@@ -55,6 +54,15 @@ impl<C: Caller, H: Host> Engine<C, H> {
 
     pub(super) fn wish(&self, caller: &C, claim: Claim, agent: Option<&Text>) -> Result<Wish> {
         self.list.check_not_archived()?;
+        if let Some(scope) = &caller.hello().scope {
+            scope.admit_claim(&claim)?;
+        }
+        if claim.delegate && !(claim.verify && caller.hello().worker) {
+            return Err(Error::invalid(
+                "`delegate` needs `verify`, and a worker's connection",
+                "Pass `verify`, and say `hello` with `worker` first.",
+            ));
+        }
         let agent = claim.agent.as_ref().or(agent).or(caller.hello().agent.as_ref());
         let agent =
             agent.ok_or_else(|| Error::invalid("missing field `agent`", "Say who claims."))?;
@@ -113,8 +121,12 @@ impl<C: Caller, H: Host> Engine<C, H> {
     fn grant(&mut self, caller: &C, wish: &Wish) -> Result<Option<Key>> {
         let Wish { claim, agent, signals, receipt } = wish;
         if let Some((task, run)) = receipt.and_then(|receipt| self.liveness.claimed_with(receipt)) {
-            self.liveness.confirm(&task, &run, worker_connection(caller), self.now);
-            return Ok(self.list.key(&task));
+            let key = self.list.key(&task);
+            let delegated = key.and_then(|key| self.list.runs(key)?.delegated_by_claim());
+            for run in [&run].into_iter().chain(delegated.map(|run| &run.id)) {
+                self.liveness.confirm(&task, run, worker_connection(caller), self.now);
+            }
+            return Ok(key);
         }
         let picked = match claim.task {
             Some(_) => None,
@@ -123,13 +135,23 @@ impl<C: Caller, H: Host> Engine<C, H> {
                 picked => picked,
             },
         };
-        let id = Run::own_id(self.host.random());
-        let run = Run { id, agent: agent.clone(), status: RunStatus::Running, signals: *signals };
+        let mut new_run = || Run {
+            id: Run::own_id(self.host.random()),
+            agent: agent.clone(),
+            status: RunStatus::Running,
+            signals: *signals,
+        };
+        let runs = Runs {
+            claimant: Some(new_run()),
+            delegate: claim.delegate.then(new_run),
+            verify: claim.verify,
+            receipt: *receipt,
+            ..Runs::default()
+        };
         let started = self.transact(Some(caller), |transaction| {
             let name = claim.task.as_deref().unwrap_or_default();
             let key = picked.map_or_else(|| transaction.claimable(name, claim), Ok)?;
-            transaction
-                .start_attempt(key, Claimant { run, verify: claim.verify, receipt: *receipt });
+            transaction.start_attempt(key, runs);
             Ok(key)
         });
         Ok(Some(started?.value))
@@ -137,7 +159,7 @@ impl<C: Caller, H: Host> Engine<C, H> {
 
     fn answer(&mut self, caller: C, wish: &Wish, granted: Option<Key>, completion: Option<Edited>) {
         let mut claimed = match granted {
-            Some(key) => self.describe_claim(key),
+            Some(key) => self.describe_claim(key, wish),
             None => Claimed {
                 outcome: self.list.outcome(),
                 revision: self.list.revision(),
@@ -158,7 +180,7 @@ impl<C: Caller, H: Host> Engine<C, H> {
         self.reply(caller, Ok(reply));
     }
 
-    fn describe_claim(&self, key: Key) -> Claimed {
+    fn describe_claim(&self, key: Key, wish: &Wish) -> Claimed {
         let list = &self.list;
         let mut task = list.view(key);
         let dependencies = task.spec.depends_on.iter().filter_map(|id| list.task(id));
@@ -178,9 +200,14 @@ impl<C: Caller, H: Host> Engine<C, H> {
                 attempt: compact_str::ToCompactString::to_compact_string(&task.state.attempt),
             }),
             dependencies: dependencies.collect(),
-            previous_attempts: std::mem::take(&mut task.state.previous_attempts).into(),
+            previous_attempts: std::mem::take(&mut task.state.previous_attempts),
             task: Some(task.into()),
             messages: Vec::new(),
+            delegated_run: list
+                .runs(key)
+                .and_then(Runs::delegated_by_claim)
+                .map(|run| run.id.clone()),
+            briefing: wish.claim.briefing.then(|| list.briefing(key, &wish.agent).into()),
         }
     }
 

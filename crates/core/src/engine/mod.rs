@@ -256,13 +256,18 @@ impl<C: Caller, H: Host> Engine<C, H> {
         if self.list.exists() {
             return Err(Error::list_exists(self.list.name()));
         }
-        let revision =
-            source.fork(self.list.name().clone(), self.now.wall, caller.hello().agent.clone());
+        let identity = self.new_identity();
+        let by = caller.hello().agent.clone();
+        let revision = source.fork(self.list.name().clone(), identity, self.now.wall, by);
         let forked = Edited { revision: revision.revision, ..Edited::default() };
         self.list = source;
         self.output.revisions.push(revision);
         self.remember(memo, 0, &forked);
         Ok(forked)
+    }
+
+    fn new_identity(&mut self) -> u64 {
+        self.host.random() as u64
     }
 
     fn reply(&mut self, caller: C, reply: Result<Reply>) {
@@ -275,8 +280,10 @@ impl<C: Caller, H: Host> Engine<C, H> {
         caller: Option<&C>,
         command: impl FnOnce(&mut Transaction) -> Result<T>,
     ) -> Result<Done<T>> {
-        let by = caller.and_then(|caller| caller.hello().agent.clone());
-        let mut transaction = Transaction::begin(&mut self.list, self.now.wall, by);
+        let spare_identity = self.list.counters.identity.is_none().then(|| self.new_identity());
+        let mut transaction =
+            Transaction::begin(&mut self.list, self.now.wall, caller.map(Caller::hello));
+        transaction.spare_identity = spare_identity;
         let result = command(&mut transaction);
         let speakers = std::mem::take(&mut transaction.speakers);
         let outcome = transaction.end(result);

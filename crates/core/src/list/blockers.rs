@@ -72,7 +72,7 @@ impl List {
 
     /// Whether the task, or one above it, has yet to be approved.
     pub(crate) fn is_behind_approval(&self, key: Key) -> bool {
-        self.lineage(key).any(|key| self[key].is_unapproved())
+        self.lineage(key).any(|key| self[key].needs_decision())
     }
 
     /// Of the tasks with this source, or of all.

@@ -14,7 +14,7 @@ impl List {
         if let Some(id) = &self.changed_unknown {
             return Some(format!("{id} is changed, but is not in the list"));
         }
-        let Counters { task, message, forgotten } = self.counters;
+        let Counters { task, message, forgotten, .. } = self.counters;
         if task.max(message) > COUNT_MAX || forgotten.attempt > ATTEMPTS_MAX {
             return Some("a counter is out of range".into());
         }

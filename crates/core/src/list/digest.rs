@@ -59,7 +59,7 @@ impl List {
             Status::Pending if self.is_waiting(key) => {
                 Some(format!("after {}", self.name_blockers(key)))
             }
-            _ => state.owner.as_ref().or(state.hold_reason.as_ref()).map(|text| text.to_string()),
+            _ => state.owner().or(state.hold_reason.as_ref()).map(|text| text.to_string()),
         };
         let detail = detail.map(|detail| format!(" ({detail})")).unwrap_or_default();
         format!("{}: {}{detail}", spec.id, one_line(&spec.title, 60))

@@ -235,6 +235,11 @@ impl List {
         self.phases.get(name).into_iter().flat_map(|span| self.graph.waiting_tasks(span.start))
     }
 
+    /// The phases that this one comes directly after.
+    pub(super) fn phases_before(&self, name: &str) -> &[Text] {
+        self.phase_indexes.get(name).map_or(&[], |&index| &self.settings.phases[index].after)
+    }
+
     pub(crate) fn check_phase(&self, name: &str) -> Result<()> {
         if self.settings.phases.iter().any(|phase| phase.name == name) {
             return Ok(());

@@ -5,9 +5,11 @@
 
 mod answers;
 mod blockers;
+mod briefing;
 mod damage;
 mod digest;
 pub(crate) mod graph;
+mod guidance;
 pub(crate) mod locks;
 mod lookup;
 mod query;
@@ -20,11 +22,14 @@ mod wiring;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
+use foldhash::HashMap;
 use foldhash::fast::RandomState;
 use indexmap::IndexMap;
 
 use self::answers::Answers;
 use self::graph::{Graph, NodeId, Vertex};
+use self::guidance::KeptMessages;
+pub(crate) use self::guidance::excess_guidance;
 use self::locks::Lock;
 pub use self::query::page_limit;
 pub(crate) use self::removed::number_of;
@@ -95,11 +100,15 @@ pub struct List {
     updated_at: Time,
     settings: Arc<Settings>,
     pub(crate) counters: Counters,
+    /// The queue.
     pub(crate) messages: BTreeMap<u64, Arc<Message>>,
+    pub(crate) kept: KeptMessages,
     pub(crate) answers: Answers,
     slots: IndexMap<Text, Slot, RandomState>,
 
     phases: IndexMap<Text, Span, RandomState>,
+    /// Where each phase is in the settings.
+    phase_indexes: HashMap<Text, usize>,
     pub(crate) graph: Graph,
     schedule: Schedule,
     /// Each in plan order.
@@ -135,6 +144,11 @@ impl List {
 
     pub fn exists(&self) -> bool {
         self.revision > 0
+    }
+
+    /// A list that an earlier release stored has none until its next revision.
+    pub(crate) fn identity(&self) -> Option<Text> {
+        self.counters.identity.map(|number| compact_str::format_compact!("{number:016x}"))
     }
 
     pub(crate) fn settings(&self) -> &Arc<Settings> {
@@ -181,7 +195,7 @@ impl List {
         let changes = [Change::Settings(self.settings.clone()), Change::Counters(self.counters)]
             .into_iter()
             .chain(tasks)
-            .chain(self.messages.values().cloned().map(Change::Message))
+            .chain(self.messages.values().chain(self.kept.iter()).cloned().map(Change::Message))
             .chain(self.answers.iter().cloned().map(Change::Answer))
             .collect();
         Revision { revision: self.revision, at: self.updated_at, changes, ..Revision::default() }
@@ -197,10 +211,18 @@ impl List {
         self.woken.clear();
     }
 
-    /// Keeps the tasks and settings, as revision 1 of a list with another name.
-    pub(crate) fn begin_anew(&mut self, name: Text, at: Time) {
-        (self.name, self.revision, self.updated_at) = (name, 1, at);
-        (self.messages, self.answers) = Default::default();
+    /// Keeps the tasks, their guidance and the settings, as revision 1 of a list with another name.
+    pub(crate) fn begin_anew(&mut self, name: Text, identity: u64, at: Time) {
+        self.name = name;
+        self.counters.identity = Some(identity);
+        self.revision = 1;
+        self.updated_at = at;
+        self.answers = Answers::default();
+        for message in std::mem::take(&mut self.messages).into_values() {
+            if message.task.is_some() {
+                self.kept.insert(Message { kept: true, ..Message::clone(&message) }.into());
+            }
+        }
     }
 
     /// Rebuilds the indexes once removed tasks and refused commands have left them mostly empty.
@@ -276,6 +298,10 @@ impl List {
     pub(crate) fn put_settings(&mut self, settings: Arc<Settings>) {
         let old = std::mem::replace(&mut self.settings, settings.clone());
         self.rewire_phases(&old.phases, &settings.phases);
+        if old.phases != settings.phases {
+            let names = settings.phases.iter().map(|phase| phase.name.clone());
+            self.phase_indexes = names.zip(0..).collect();
+        }
         self.schedule.set_capacities(&settings.resources);
         self.shelve_flipped();
     }
@@ -285,10 +311,13 @@ impl List {
         id: u64,
         new: Option<Arc<Message>>,
     ) -> Option<Arc<Message>> {
+        let old = self.messages.remove(&id).or_else(|| self.kept.remove(id));
         match new {
-            Some(message) => self.messages.insert(id, message),
-            None => self.messages.remove(&id),
+            Some(message) if message.kept => self.kept.insert(message),
+            Some(message) => drop(self.messages.insert(id, message)),
+            None => {}
         }
+        old
     }
 
     fn shelve_flipped(&mut self) {

@@ -6,10 +6,10 @@ use itertools::Itertools;
 
 use super::tags::{self, Field, Tagged};
 use super::{Key, List, Shelf};
-use crate::model::{Seat, Settings, Status};
+use crate::model::{Seat, Settings, State, Status};
 use crate::protocol::{
     Brief, Counts, Description, Find, Got, ListMessages, ListSources, Messages, Outcome, Page,
-    Query, Reply, RunView, Sources, Summary, TaskView,
+    Query, Reply, RunView, Sources, StateView, Summary, TaskView,
 };
 use crate::{Error, Result, Text, excerpt, limits};
 
@@ -23,6 +23,7 @@ impl List {
             Query::Why(why) => Reply::Explanation(self.explain(self.resolve(&why.task)?)),
             Query::Describe(_) => Reply::Description(Description {
                 settings: self.settings.clone(),
+                identity: self.identity(),
                 last_number: self.counters.task,
                 ..self.summary().describe(self.name.clone())
             }),
@@ -97,7 +98,7 @@ impl List {
         self.sort_in_plan_order(&mut blockers);
         TaskView {
             spec: task.spec.clone(),
-            state: task.state.public(),
+            state: StateView::from(&*task.state),
             ready: self.is_ready(key),
             blocked_by: blockers.into_iter().map(|blocker| self.brief(blocker)).collect(),
             more_blockers,
@@ -113,7 +114,16 @@ impl List {
             signals: run.signals,
             progress: None,
         });
-        Got { revision: self.revision, task: self.view(key).into(), runs: runs.collect() }
+        let task = &self[key];
+        Got {
+            revision: self.revision,
+            task: self.view(key).into(),
+            runs: runs.collect(),
+            attempts: task.attempts(),
+            totals: task.state.totals(),
+            guidance: self.guidance(&task.spec.id),
+            reported: self.runs(key).and_then(|runs| runs.report.as_deref()).cloned(),
+        }
     }
 
     pub fn find(&self, find: &Find) -> Result<Page> {
@@ -182,7 +192,7 @@ impl List {
                 let prose: Vec<Text> = self[key].spec.prose().map(Text::to_lowercase).collect();
                 words.iter().all(|word| prose.iter().any(|text| text.contains(word)))
             };
-            (find.owner.is_none() || find.owner == self[key].state.owner)
+            (find.owner.is_none() || find.owner.as_ref() == self[key].state.owner())
                 && find.roles.iter().all(|roles| self[key].spec.is_for(roles))
                 && (words.is_empty() || has_words())
         })
@@ -210,6 +220,26 @@ pub fn page_limit(asked: Option<usize>) -> Result<usize> {
         return Err(Error::invalid("`limit` is 0", "Ask for at least one entry."));
     }
     Ok(limit)
+}
+
+impl From<&State> for StateView {
+    fn from(state: &State) -> Self {
+        Self {
+            status: state.status,
+            hold_reason: state.hold_reason.clone(),
+            owner: state.owner().cloned(),
+            attempt: state.attempt,
+            failures: state.failures,
+            approved: state.approved,
+            reopened: state.reopened,
+            previous_attempts: state.previous_attempts(),
+            revision: state.revision,
+            created_at: state.created_at,
+            updated_at: state.updated_at,
+            started_at: state.started_at,
+            finished_at: state.finished_at,
+        }
+    }
 }
 
 impl TaskView {
@@ -259,6 +289,16 @@ impl Summary {
         let (counts, outcome) = (self.counts(), self.outcome());
         let Self { revision, updated_at, goal, ready, paused, archived, shared, .. } = self;
         let settings = Arc::new(Settings { goal, paused, archived, shared, ..Settings::default() });
-        Description { list, revision, updated_at, counts, ready, outcome, last_number: 0, settings }
+        Description {
+            list,
+            identity: None,
+            revision,
+            updated_at,
+            counts,
+            ready,
+            outcome,
+            last_number: 0,
+            settings,
+        }
     }
 }

@@ -5,7 +5,7 @@ use super::locks::Lock;
 use super::{Key, List, Obstacle, Shelf};
 use crate::excerpt;
 use crate::model::Status;
-use crate::protocol::{Cause, Explanation};
+use crate::protocol::{Explanation, WaitCause};
 
 const CAUSES: usize = 5;
 const CHAIN: usize = 8;
@@ -34,7 +34,7 @@ impl List {
     }
 
     /// A depth-first search of all that the task waits for, down to what does not merely wait.
-    fn root_causes(&self, key: Key) -> Vec<Cause> {
+    fn root_causes(&self, key: Key) -> Vec<WaitCause> {
         let (mut of_people, mut of_workers) = (Vec::new(), Vec::new());
         let mut seen = vec![false; self.graph.len()];
         // With the last that was looked at of what the path's end waits for.
@@ -64,7 +64,7 @@ impl List {
                 let mut between = path[1..].iter().filter_map(|&node| self.task_at(node));
                 let chain = between.by_ref().take(CHAIN - 1).chain([root]);
                 let chain = chain.map(|link| self.brief(link)).collect();
-                causes.push(Cause { chain, skipped: between.count(), ..cause });
+                causes.push(WaitCause { chain, skipped: between.count(), ..cause });
             }
         }
         of_people.into_iter().chain(of_workers).take(CAUSES).collect()
@@ -86,14 +86,14 @@ impl List {
         }
     }
 
-    fn cause(&self, key: Key) -> Cause {
+    fn cause(&self, key: Key) -> WaitCause {
         let (id, state) = (self.id(key), &self[key].state);
         let why = state.hold_reason.as_ref().map(|reason| format!(": {}", excerpt(reason, 200)));
         let is = format!("{id} is {}{}", state.status, why.unwrap_or_default());
         match state.status {
             Status::AwaitingApproval => needs_person(is, format!("tasklane approve {id}")),
             Status::InProgress => {
-                passes(format!("{is} with {}", state.owner.as_deref().unwrap_or_default()))
+                passes(format!("{is} with {}", state.owner().cloned().unwrap_or_default()))
             }
             Status::Pending if self[key].spec.group => needs_person(
                 format!("{id} is a group with no subtasks"),
@@ -103,20 +103,20 @@ impl List {
                 let role =
                     self[key].spec.role.as_ref().map(|role| format!(" of the role `{role}`"));
                 let reason = format!("{id} is ready for a worker{}", role.unwrap_or_default());
-                Cause { command: Some(format!("tasklane claim {id}")), ..passes(reason) }
+                WaitCause { command: Some(format!("tasklane claim {id}")), ..passes(reason) }
             }),
             _ => needs_person(is, format!("tasklane reopen {id}")),
         }
     }
 
-    fn why_not_started(&self, key: Key) -> Option<Cause> {
+    fn why_not_started(&self, key: Key) -> Option<WaitCause> {
         if let Some(obstacle) = self.obstacle(key) {
             let (holder, reason) = (obstacle.holder, self.describe_obstacle(key, &obstacle));
             let command =
                 self.is_ready(holder).then(|| format!("tasklane claim {}", self.id(holder)));
-            return Some(Cause { chain: vec![self.brief(holder)], command, ..passes(reason) });
+            return Some(WaitCause { chain: vec![self.brief(holder)], command, ..passes(reason) });
         }
-        self.is_at_capacity().then(|| Cause {
+        self.is_at_capacity().then(|| WaitCause {
             command: Some(format!("tasklane configure --max-in-progress {}", self.running() + 1)),
             ..passes(format!("the list is at its limit of {} in progress", self.running()))
         })
@@ -139,11 +139,11 @@ impl List {
     }
 }
 
-fn needs_person(reason: String, command: String) -> Cause {
-    Cause { command: Some(command), needs_person: true, ..passes(reason) }
+fn needs_person(reason: String, command: String) -> WaitCause {
+    WaitCause { command: Some(command), needs_person: true, ..passes(reason) }
 }
 
 /// A cause that goes away as workers get on.
-fn passes(reason: String) -> Cause {
-    Cause { reason, ..Cause::default() }
+fn passes(reason: String) -> WaitCause {
+    WaitCause { reason, ..WaitCause::default() }
 }

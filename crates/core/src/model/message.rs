@@ -16,6 +16,9 @@ pub struct Message {
     pub text: Text,
     pub by: Option<Text>,
     pub at: Time,
+    /// It is not on the queue, but is kept as guidance for its task.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub kept: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

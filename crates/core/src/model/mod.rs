@@ -2,23 +2,29 @@
 //!
 //! Field names are stored, so renaming one needs a migration; adding one with a default does not.
 
+mod attempt;
 mod message;
+mod records;
 mod revision;
 mod runs;
 mod settings;
 pub(crate) mod spec;
 mod state;
+mod totals;
 
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+pub use attempt::{Attempt, Cause, Details, Ending, Flag, Kept, PastAttempt, Report};
 pub use message::{Message, MessageKind};
-pub use revision::{Action, Answer, Change, Counters, Forgotten, Overflow, Revision};
+pub use records::Records;
+pub use revision::{Action, Answer, Change, Counters, Forgotten, Overflow, Recorded, Revision};
 pub use runs::{Process, Run, RunStatus, Runs, Seat, Signals};
 pub use settings::{Phase, QueueMode, Settings};
 pub use spec::Spec;
-pub use state::{Ending, PastAttempt, State, Status};
+pub use state::{State, Status};
+pub use totals::{Totals, Usage};
 
 /// What people wrote, and what the daemon decided. Cloning one copies neither.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -30,6 +36,11 @@ pub struct Task {
 impl Task {
     pub(crate) fn is_unapproved(&self) -> bool {
         self.spec.needs_approval && !self.state.approved
+    }
+
+    /// Whether a person has yet to approve the task, or a result that was proposed for it.
+    pub(crate) fn needs_decision(&self) -> bool {
+        self.is_unapproved() || self.state.proposed
     }
 
     /// Whether this task keeps all that is under it from starting.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Message, Settings, State, Task};
+use super::{Cause, Flag, Message, Settings, State, Task};
 use crate::{Text, Time, is_default};
 
 /// Results, not commands: replaying one consults no rule.
@@ -27,8 +27,20 @@ pub struct Revision {
     /// The revisions that last changed the tasks that this one removes, in order. Empty if they are
     /// many, or not known.
     pub removed_priors: Vec<u64>,
+    /// Of the first attempts that it ended or added to, those that have any of this to tell.
+    pub recorded: Vec<Recorded>,
     pub changes: Vec<Change>,
     pub overflow: Overflow,
+}
+
+/// What the log shows of an attempt's record.
+#[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Recorded {
+    pub task: Text,
+    pub cause: Option<Cause>,
+    pub commit: Option<Text>,
+    pub flags: Vec<Flag>,
 }
 
 /// The changes of a large revision that are stored apart from its first ones.
@@ -62,6 +74,9 @@ pub struct Counters {
     pub message: u64,
     #[serde(skip_serializing_if = "is_default")]
     pub forgotten: Forgotten,
+    /// Tells this list from any other that has had its name. It is drawn once, at random.
+    #[serde(skip_serializing_if = "is_default")]
+    pub identity: Option<u64>,
 }
 
 /// Stands for the removed tasks up to `T{number}`, none of which got past this attempt.
@@ -104,7 +119,7 @@ pub enum Action {
     Undone,
     Forked,
     Claimed,
-    /// A run told of its state.
+    /// A run told of its state or its result, or a record was added to.
     Reported,
     Failed,
     Released,

@@ -3,6 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::Report;
 use crate::{Text, Time, is_default};
 
 const OWN_PREFIX: &str = "tl_";
@@ -22,6 +23,8 @@ pub struct Runs {
     pub verify: bool,
     /// What a repeat of the claim is known by: a hash of its key, or of the run that it followed.
     pub receipt: Option<u64>,
+    /// What the latest delegated run reported, under `verify`.
+    pub report: Option<Box<Report>>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -112,6 +115,11 @@ impl Runs {
 
     pub(crate) fn find(&self, id: &str) -> Option<(Seat, &Run)> {
         self.live().find(|(_, run)| run.id == id)
+    }
+
+    /// The delegated run that began with the claim, while it is live.
+    pub(crate) fn delegated_by_claim(&self) -> Option<&Run> {
+        self.delegate.as_ref().filter(|run| Run::is_own_id(&run.id))
     }
 
     pub(crate) fn current(&self) -> Seat {

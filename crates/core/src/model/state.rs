@@ -2,22 +2,23 @@
 
 use std::fmt;
 use std::str::FromStr;
+use std::sync::Arc;
 
-use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use thin_vec::ThinVec;
 
-use super::Runs;
+use super::{Records, Runs, records};
 use crate::{Text, Time, excerpt, is_default};
 
+/// Clients see a `StateView` of it. A run id is a credential, known only to its holder.
 #[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct State {
     #[serde_with(skip_apply)]
     pub status: Status,
-    /// Why the task is on hold, or was dropped or rejected.
+    /// Why the task is on hold or awaits approval, or was dropped or rejected.
     pub hold_reason: Option<Text>,
-    pub owner: Option<Text>,
+    /// Who completed the task, if that record is implied; or who held it, if that was in a scope.
+    pub agent: Option<Text>,
     /// The number of the latest attempt, or 0 before the first.
     pub attempt: u32,
     /// Since the task was added or last reopened.
@@ -25,8 +26,12 @@ pub struct State {
     pub approved: bool,
     /// It was finished once, and someone thought otherwise.
     pub reopened: bool,
-    #[schemars(with = "Vec<PastAttempt>")]
-    pub previous_attempts: ThinVec<PastAttempt>,
+    /// The latest attempt proposed a result, and nobody has approved that or reopened the task.
+    pub proposed: bool,
+    /// It is on hold only because its failures reached the limit.
+    pub exhausted: bool,
+    #[serde(alias = "previous_attempts", deserialize_with = "records::deserialize")]
+    pub records: Option<Arc<Records>>,
     /// The list's revision at this task's last change.
     pub revision: u64,
     pub created_at: Time,
@@ -34,61 +39,34 @@ pub struct State {
     /// When the latest attempt began.
     pub started_at: Option<Time>,
     pub finished_at: Option<Time>,
-
-    // `public` keeps the rest off the wire.
     /// Sorts the plan. There are gaps, so that moving one task changes no other.
-    #[schemars(skip)]
     pub position: u64,
     /// The change before the last, by which the log of one task skips all others.
-    #[schemars(skip)]
     pub prior_revision: u64,
     /// Present exactly while the task is in progress.
-    #[schemars(skip)]
     pub runs: Option<Box<Runs>>,
     /// The run whose completion was accepted, and so may be repeated.
-    #[schemars(skip)]
     pub completed_by: Option<Text>,
 }
 
+// Every task has one, so this is much of a large list's memory.
+const _: () = assert!(size_of::<State>() <= 176);
+
 impl State {
-    /// What any client may see. A run id is a credential, known only to its holder.
-    pub(crate) fn public(&self) -> State {
-        State { position: 0, prior_revision: 0, runs: None, completed_by: None, ..self.clone() }
+    /// The agent of the current run.
+    pub fn owner(&self) -> Option<&Text> {
+        let runs = self.runs.as_ref()?;
+        Some(&runs.get(runs.current())?.agent)
     }
-}
 
-/// An attempt that did not finish the task, as the next claimant is told of it.
-#[serde_with::apply(Option => #[serde(default, skip_serializing_if = "is_default")])]
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-pub struct PastAttempt {
-    pub attempt: u32,
-    pub agent: Option<Text>,
-    pub outcome: Ending,
-    pub reason: Option<Text>,
-    /// The task's notes as the attempt left them, if they were new.
-    pub notes: Option<Text>,
-    pub ended_at: Time,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "snake_case")]
-pub enum Ending {
-    Failed,
-    Interrupted,
-    /// The last run ended well, but never completed the task.
-    Unfinished,
-    Released,
-    Stopped,
-    /// Its run did not answer a status request.
-    Recovered,
-    /// Someone held, dropped or reset the task.
-    Withdrawn,
-    SentBack,
-}
-
-impl Ending {
-    pub fn is_failure(self) -> bool {
-        matches!(self, Self::Failed | Self::Interrupted | Self::Unfinished)
+    /// Drops all that held only in the status before.
+    pub(crate) fn enter(&mut self, status: Status, reason: Option<Text>) {
+        self.status = status;
+        self.hold_reason = reason;
+        self.agent = None;
+        self.exhausted = false;
+        self.runs = None;
+        self.completed_by = None;
     }
 }
 

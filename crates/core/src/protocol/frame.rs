@@ -9,7 +9,7 @@ use serde_json::value::RawValue;
 
 use super::extras::{Extras, WithExtras};
 use super::{Lifecycle, Method, Request, Work, decode_params};
-use crate::{Error, ErrorKind, Result, Text, excerpt, is_default, limits};
+use crate::{Error, ErrorKind, Permission, Result, Text, excerpt, is_default, limits};
 
 /// A request whose parameters have not been read yet.
 #[derive(Deserialize)]
@@ -154,10 +154,12 @@ struct ErrorData {
     hint: String,
     #[serde(default, skip_serializing_if = "is_default")]
     problems: Vec<String>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    needs: Option<Permission>,
 }
 
 impl From<Error> for WireError {
-    fn from(Error { kind, message, hint, problems }: Error) -> Self {
+    fn from(Error { kind, message, hint, problems, needs }: Error) -> Self {
         let code = match kind {
             ErrorKind::Parse => -32700,
             ErrorKind::BadRequest => -32600,
@@ -166,12 +168,18 @@ impl From<Error> for WireError {
             ErrorKind::Internal => -32603,
             _ => -32000,
         };
-        Self { code, message, data: ErrorData { kind, hint, problems } }
+        Self { code, message, data: ErrorData { kind, hint, problems, needs } }
     }
 }
 
 impl From<WireError> for Error {
     fn from(WireError { message, data, .. }: WireError) -> Self {
-        Self { kind: data.kind, message, hint: data.hint, problems: data.problems }
+        Self {
+            kind: data.kind,
+            message,
+            hint: data.hint,
+            problems: data.problems,
+            needs: data.needs,
+        }
     }
 }

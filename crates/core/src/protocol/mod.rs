@@ -96,6 +96,8 @@ methods! {
         "task.fail" Fail -> Edited,
         "task.release" Release -> Edited,
         "task.hold" Hold -> Edited,
+        "task.propose" Propose -> Edited,
+        "task.record" Record -> Edited,
         "task.reopen" Reopen -> Edited,
         "task.drop" Abandon -> Edited,
         "task.remove" Remove -> Edited,

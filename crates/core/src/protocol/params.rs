@@ -11,7 +11,7 @@ use serde_json::{Map, Value};
 use super::Edit;
 use super::extras::{Extras, WithExtras};
 use super::schema::{MergePatch, OneOrMany};
-use crate::model::{MessageKind, Phase, RunStatus, Settings, Spec, Status};
+use crate::model::{Details, MessageKind, Phase, RunStatus, Settings, Spec, Status};
 use crate::{Error, ErrorKind, Result, Text, Texts, Time, is_default, limits};
 
 /// Declares structs that refuse unknown fields, and in which a field is optional if its type has
@@ -38,6 +38,21 @@ params! {
         pub ignore_messages: bool,
         /// The client is on another machine. No later `hello` takes this back.
         pub remote: bool,
+        /// Limits what the connection may do. No later `hello` changes it.
+        pub scope: Option<Scope>,
+    }
+
+    /// What an agent's connection is limited to. It may always read.
+    #[derive(PartialEq)]
+    pub struct Scope {
+        /// The only list that it may change.
+        pub list: Option<Text>,
+        /// It was started for these runs: it reports on them and adds tasks, and does nothing else.
+        pub runs: Option<Vec<Text>>,
+        /// It may decide what is otherwise left to a person.
+        pub approve: bool,
+        /// It may pass `force`.
+        pub force: bool,
     }
 
     pub struct Cancel {
@@ -95,6 +110,8 @@ params! {
         #[schemars(with = "OneOrMany<Text>")]
         pub evidence: Vec<Text>,
         pub next: Option<Box<Claim>>,
+        /// For the attempt's record. Only the claimant's run may give them.
+        pub details: Option<Box<Details>>,
         pub expected_revision: Option<u64>,
     }
 
@@ -104,9 +121,13 @@ params! {
         pub run: Option<Text>,
         pub force: bool,
         pub reason: Option<Text>,
+        /// For the attempt's record. Only the claimant's run may give them.
+        pub details: Option<Box<Details>>,
         pub expected_revision: Option<u64>,
     }
 
+    #[serde(transparent)]
+    pub struct Propose(pub Transition);
     #[serde(transparent)]
     pub struct Fail(pub Transition);
     #[serde(transparent)]
@@ -117,6 +138,16 @@ params! {
     pub struct Reopen(pub Transition);
     #[serde(transparent)]
     pub struct SendBack(pub Transition);
+
+    /// Adds to the record of an attempt that has ended.
+    pub struct Record {
+        pub task: Text,
+        pub attempt: u32,
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub details: Details,
+        /// Take back the failure that the attempt counted as, if that still stands.
+        pub refund: bool,
+    }
 
     pub struct Abandon {
         pub task: Option<Text>,
@@ -268,6 +299,10 @@ params! {
         pub lease_ms: Option<u64>,
         pub pid: Option<u32>,
         pub verify: bool,
+        /// Also start a delegated run. It needs `verify`, and a worker's connection.
+        pub delegate: bool,
+        /// Also return the `briefing`.
+        pub briefing: bool,
         pub expected_revision: Option<u64>,
     }
 
@@ -411,7 +446,13 @@ impl<'de> Deserialize<'de> for NewTask {
 
 impl Hello {
     pub fn check(&self) -> Result<()> {
-        self.agent.iter().try_for_each(|agent| limits::check_name("`agent`", agent))
+        if let Some(agent) = &self.agent {
+            limits::check_name("`agent`", agent)?;
+        }
+        match &self.scope {
+            Some(scope) => scope.check(),
+            None => Ok(()),
+        }
     }
 }
 

@@ -8,7 +8,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::model::{
-    Action, Message, PastAttempt, RunStatus, Settings, Signals, Spec, State, Status,
+    Action, Attempt, Cause, Flag, Message, PastAttempt, Report, RunStatus, Settings, Signals, Spec,
+    Status, Totals,
 };
 use crate::{Text, Time, is_default};
 
@@ -88,6 +89,32 @@ pub enum StartedBy {
     Systemd,
 }
 
+/// The part of a task that the daemon decides.
+#[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct StateView {
+    #[serde_with(skip_apply)]
+    pub status: Status,
+    /// Why the task is on hold or awaits approval, or was dropped or rejected.
+    pub hold_reason: Option<Text>,
+    pub owner: Option<Text>,
+    /// The number of the latest attempt, or 0 before the first.
+    pub attempt: u32,
+    /// Since the task was added or last reopened.
+    pub failures: u32,
+    pub approved: bool,
+    /// It was finished once, and someone thought otherwise.
+    pub reopened: bool,
+    pub previous_attempts: Vec<PastAttempt>,
+    /// The list's revision at this task's last change.
+    pub revision: u64,
+    pub created_at: Time,
+    pub updated_at: Time,
+    /// When the latest attempt began.
+    pub started_at: Option<Time>,
+    pub finished_at: Option<Time>,
+}
+
 replies! {
     pub struct Empty {}
 
@@ -125,7 +152,7 @@ replies! {
         #[serde(flatten)]
         pub spec: Arc<Spec>,
         #[serde(flatten)]
-        pub state: State,
+        pub state: StateView,
         #[serde_with(skip_apply)]
         pub ready: bool,
         #[serde_with(skip_apply)]
@@ -159,6 +186,8 @@ replies! {
         pub next: Option<Box<Claimed>>,
         /// After a plan is replaced, and in a dry run.
         pub outlook: Option<Outlook>,
+        /// The record that `details` were given for.
+        pub attempt: Option<Box<Attempt>>,
     }
 
     /// How much of a plan's work can go on at once.
@@ -179,6 +208,38 @@ replies! {
         pub previous_attempts: Vec<PastAttempt>,
         pub dependencies: Vec<Dependency>,
         pub messages: Vec<Arc<Message>>,
+        /// The run that a claim with `delegate` started, while it is live.
+        pub delegated_run: Option<Text>,
+        pub briefing: Option<Box<Briefing>>,
+    }
+
+    /// All that the worker of a claimed task should be told, besides the task.
+    pub struct Briefing {
+        /// The list's.
+        pub identity: Text,
+        pub goal: Option<Text>,
+        pub failure_limit: u32,
+        pub attempts: Vec<Attempt>,
+        pub totals: Totals,
+        pub guidance: Vec<Arc<Message>>,
+        /// What is on the queue for the task or the claim's agent. It is not marked as sent.
+        pub queued: Vec<Arc<Message>>,
+        /// What the task waited for, the nearest first.
+        pub inputs: Vec<Input>,
+        /// `inputs` was cut short.
+        pub more_inputs: bool,
+    }
+
+    /// What became of a task that another waited for.
+    pub struct Input {
+        pub id: Text,
+        pub title: Text,
+        pub status: Status,
+        pub summary: Option<Text>,
+        /// Those of its records, oldest first.
+        pub commits: Vec<Text>,
+        /// Those of its last completion.
+        pub flags: Vec<Flag>,
     }
 
     /// What an agent's lifecycle events must carry to be tied to an attempt.
@@ -202,6 +263,14 @@ replies! {
         pub revision: u64,
         pub task: Box<TaskView>,
         pub runs: Vec<RunView>,
+        /// The last ten that have ended, oldest first.
+        pub attempts: Vec<Attempt>,
+        #[serde(default)]
+        pub totals: Totals,
+        /// What people have said about the task, oldest first.
+        pub guidance: Vec<Arc<Message>>,
+        /// The present attempt's delegated run has reported that the task is done.
+        pub reported: Option<Report>,
     }
 
     /// A live run, less its id.
@@ -239,6 +308,8 @@ replies! {
 
     pub struct Description {
         pub list: Text,
+        /// It outlives a rename, and differs in a fork and after a delete.
+        pub identity: Option<Text>,
         pub revision: u64,
         pub updated_at: Time,
         pub counts: Counts,
@@ -265,10 +336,10 @@ replies! {
         pub task: Brief,
         /// Empty if nothing keeps the task from starting. What needs a person comes first.
         #[serde_with(skip_apply)]
-        pub causes: Vec<Cause>,
+        pub causes: Vec<WaitCause>,
     }
 
-    pub struct Cause {
+    pub struct WaitCause {
         /// What the task waits for, what that waits for, and so on to the cause.
         pub chain: Vec<Brief>,
         /// How many tasks were left out before the last of `chain`.
@@ -332,6 +403,10 @@ replies! {
         /// Absent if the task was removed.
         pub status: Option<Status>,
         pub owner: Option<Text>,
+        /// These three are from the record of an attempt that the revision ended or added to.
+        pub cause: Option<Cause>,
+        pub commit: Option<Text>,
+        pub flags: Vec<Flag>,
     }
 
     pub struct LogPage {

@@ -126,9 +126,8 @@ impl Ledger {
                     || call.run().is_some_and(|run| was_live.contains(&run.into()))
                     || old
                         .state
-                        .owner
-                        .as_deref()
-                        .is_some_and(|owner| call.params["agentId"] == owner)
+                        .owner()
+                        .is_some_and(|owner| call.params["agentId"] == owner.as_str())
             };
             assert!(cause.is_none_or(is_entitled), "{} lost its attempt to {cause:?}", old.spec.id);
         }

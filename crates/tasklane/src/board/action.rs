@@ -75,6 +75,7 @@ impl Verb {
         // The person was told that it ends the attempt.
         let force = shown.state.status == Status::InProgress;
         let transition = Transition {
+            details: None,
             task: task.clone(),
             run: None,
             force,

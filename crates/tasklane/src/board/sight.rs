@@ -5,7 +5,7 @@ use std::io::{Read, Seek, SeekFrom};
 
 use tasklane_core::model::Status;
 use tasklane_core::protocol::{
-    AllLists, Cause, Describe, Description, Event, Find, Get, Got, Log, TaskView, Why,
+    AllLists, WaitCause, Describe, Description, Event, Find, Get, Got, Log, TaskView, Why,
 };
 use tasklane_core::{Text, limits};
 use tasklane_runner::LogPath;
@@ -78,7 +78,7 @@ pub enum Body {
     },
     Task {
         got: Got,
-        causes: Vec<Cause>,
+        causes: Vec<WaitCause>,
         history: Vec<Event>,
         log: String,
     },

@@ -67,7 +67,7 @@ pub fn run(context: &mut Context, args: Args) -> Result {
         lease_ms,
         pid,
         verify,
-        expected_revision: None,
+        ..Claim::default()
     };
     context.connection.deadline = timeout.and_then(|timeout| Instant::now().checked_add(timeout));
     let claimed = context.change(&claim)?;

@@ -117,7 +117,7 @@ pub fn import(context: &mut Context, source: &Source, intent: &Intent) -> Result
 }
 
 fn reworded(mut exit: Exit, intent: &Intent) -> Exit {
-    if let Exit::Refused(Error { kind, message, hint, problems }) = &mut exit {
+    if let Exit::Refused(Error { kind, message, hint, problems, .. }) = &mut exit {
         problems.iter_mut().chain([message]).for_each(|text| *text = words::unbatched(text));
         if *kind == ErrorKind::RunRequired && intent.is_for_run {
             *hint = "Let it finish, or end it with `tasklane release ID --force`.".into();

@@ -117,7 +117,7 @@ impl Desk {
             let text = format!("Nothing was claimed. {}", self.advice(outcome)?);
             return Ok(self.reply(text, None, || json!({ "outcome": outcome })));
         };
-        task.state.previous_attempts = previous_attempts.into();
+        task.state.previous_attempts = previous_attempts;
         let (id, ticket) = (&task.spec.id, Ticket { desk: self.terms.tag.clone(), number: ticket });
         let item = json!({ "agent": "worker", "task": task.spec.title, "metadata": metadata });
         let results = model::results(&dependencies);

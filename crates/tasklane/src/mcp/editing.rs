@@ -87,7 +87,7 @@ impl Desk {
         // An assigned run is shown even once it has ended, so that nothing is done in its name.
         let assigned = self.terms.assignment.as_ref().map(|assignment| assignment.run.clone());
         let run = self.run_of(&id).or(assigned);
-        Ok((task, Transition { task: id, run, force, reason, expected_revision: None }))
+        Ok((task, Transition { task: id, run, force, reason, ..Transition::default() }))
     }
 
     fn transition(
@@ -97,7 +97,7 @@ impl Desk {
         transition: Transition,
         (summary, evidence): (Option<Text>, Vec<Text>),
     ) -> Result<Edit> {
-        let Transition { task, run, force, reason, expected_revision } = transition.clone();
+        let Transition { task, run, force, reason, expected_revision, .. } = transition.clone();
         Ok(match status {
             NewStatus::Completed if run.is_some() || force => {
                 let task = Some(task);

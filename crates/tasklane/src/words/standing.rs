@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 use tasklane_core::model::Status;
-use tasklane_core::protocol::{Cause, Description};
+use tasklane_core::protocol::{WaitCause, Description};
 
 use super::{Address, FAINT, STRONG, line};
 
@@ -33,7 +33,7 @@ pub fn tally(list: &Description) -> String {
 }
 
 /// The reason, and under it the command that would remove it.
-pub fn cause(cause: &Cause, address: &Address) -> String {
+pub fn cause(cause: &WaitCause, address: &Address) -> String {
     let command = cause.command.as_ref().map(|command| address.after(command));
     let command =
         command.map(|command| format!("\n    {FAINT}${FAINT:#} {STRONG}{command}{STRONG:#}"));
