@@ -87,7 +87,7 @@ impl Transaction<'_> {
         }
         let end = End::new(Ending::Withdrawn, Some(comments.clone()));
         self.end_by_call(review, &mut call, end, Some(Cause::SentBack))?;
-        self.sent_back.push((review, work));
+        self.sent_back.push(review);
         self.open(review);
         self.redo(work, &comments);
         // Any other review passed work that is now to change.

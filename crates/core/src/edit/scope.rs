@@ -40,6 +40,8 @@ impl Transaction<'_> {
         }
         match edit {
             Edit::Decide(_) | Edit::Revise(_) => scope.check_approve("approve or reject a task"),
+            // Of its own task, that would forgive the failures and pass for an answer.
+            Edit::Reopen(_) => scope.check_unassigned("reopen a task"),
             Edit::Replace(_) | Edit::Clear(_) => scope.check_unassigned("replace the plan"),
             Edit::SendMessage(_) | Edit::CancelMessages(_) => {
                 Err(not_allowed(Permission::Unscoped, "send or cancel a message"))
@@ -59,6 +61,9 @@ impl Transaction<'_> {
 
     pub(super) fn check_outcome_in_scope(&self) -> Result<()> {
         let Some(scope) = self.scope.filter(|_| !self.is_dry_run) else { return Ok(()) };
+        if self.sent_back.iter().any(|&review| !self.is_own(scope, review)) {
+            scope.check_unassigned("send back work that you do not review")?;
+        }
         for (&key, before) in &self.tasks_before {
             let now = self.list.get(key);
             match (before, now) {
@@ -94,7 +99,7 @@ impl Transaction<'_> {
                 scope.check_approve("take a task that is for a person")
             }
             (Status::Pending | Status::OnHold, Status::Completed)
-                if !now.spec.group && !scope.force =>
+                if !now.spec.group && !self.record.forced =>
             {
                 let message = format!("{id} is not claimed");
                 Err(Error::new(ErrorKind::RunRequired, message, "Claim it, and then complete it."))
@@ -118,7 +123,7 @@ impl Transaction<'_> {
             return Ok(());
         }
         match now {
-            Some(now) if self.is_consequence(scope, key, before, now) => Ok(()),
+            Some(now) if self.is_consequence(before, now) => Ok(()),
             _ => scope.check_unassigned(&format!("change {id}")),
         }
     }
@@ -130,14 +135,15 @@ impl Transaction<'_> {
     }
 
     /// Whether another task has changed only as it must when the caller reports or adds a task.
-    fn is_consequence(&self, scope: &Scope, key: Key, before: &Task, now: &Task) -> bool {
+    fn is_consequence(&self, before: &Task, now: &Task) -> bool {
         if before.spec != now.spec && !self.has_only_gained_reviews(&before.spec, &now.spec) {
             return false;
         }
         match (before.state.status, now.state.status) {
             _ if before.state == now.state => true,
+            // A group reopens when it gains a subtask, and work when its review sends it back.
             (Status::Completed, Status::Pending | Status::AwaitingApproval) => {
-                self.is_group_of_change(key) || self.is_sent_back(scope, key)
+                now.spec.group || !self.sent_back.is_empty()
             }
             // Whatever the caller adds is unfinished, so only its own task can have done this.
             (Status::Pending, Status::Completed) => now.spec.group,
@@ -152,21 +158,6 @@ impl Transaction<'_> {
         let is_review = |id: &Text| self.list.task(id).is_some_and(|t| t.spec.reviews.is_some());
         gained.iter().all(is_review)
             && *before == Spec { depends_on: before.depends_on.clone(), ..now.clone() }
-    }
-
-    /// Whether it is a group, and the transaction has added or changed one of its subtasks.
-    fn is_group_of_change(&self, key: Key) -> bool {
-        self.list[key].spec.group
-            && self.tasks_before.keys().any(|&changed| self.list.parent(changed) == Some(key))
-    }
-
-    /// Whether it is work that the caller's review sent back, a part of that, or another review of it.
-    fn is_sent_back(&self, scope: &Scope, key: Key) -> bool {
-        self.sent_back.iter().any(|&(review, work)| {
-            let is_review = self.list[key].spec.reviews.as_ref() == Some(self.list.id(work));
-            self.is_own(scope, review)
-                && (is_review || self.list.lineage(key).any(|above| above == work))
-        })
     }
 }
 

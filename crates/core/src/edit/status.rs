@@ -87,8 +87,10 @@ impl Transaction<'_> {
             _ => false,
         };
         let is_claimed = task.state.status == Status::InProgress;
-        let needs_force =
-            !is_claimed && (task.state.attempt > 0 || task.state.status == Status::OnHold);
+        // A scope lets no task be completed without a claim, unless by force.
+        let overrides_scope = self.scope.is_some() && authority.force;
+        let needs_force = !is_claimed
+            && (task.state.attempt > 0 || task.state.status == Status::OnHold || overrides_scope);
         let is_free = allowed && !task.spec.group && !self.list.is_waiting(key);
         self.check_may_end(key, authority)?;
         if !is_free {

@@ -31,8 +31,8 @@ pub(crate) struct Transaction<'a> {
     caller: Option<&'a Text>,
     /// What the list takes as its identity if it changes, and has none yet.
     pub spare_identity: Option<u64>,
-    /// Each review that sent work back, with that work.
-    pub(super) sent_back: Vec<(Key, Key)>,
+    /// The reviews that have sent work back.
+    pub(super) sent_back: Vec<Key>,
     /// Each live run that the command named, with its task, even if the command is then refused.
     pub speakers: Vec<(Text, Text)>,
     pub(super) makes_list: bool,

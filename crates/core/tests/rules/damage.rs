@@ -38,7 +38,7 @@ fn a_list_that_breaks_the_rules_is_found_to_be_damaged() {
 #[test]
 fn a_name_that_is_stored_twice_counts_once() {
     let (mut sim, twice) = (Sim::of(&["a"]), || vec!["x".into(); 2].into());
-    let Change::Task(task) = &mut sim.journal[0].changes[0] else { unreachable!() };
+    let Change::Task(task) = &mut sim.journal[0].changes[1] else { unreachable!() };
     let spec = Arc::make_mut(&mut task.spec);
     (spec.labels, spec.resources, spec.paths) = (twice(), twice(), twice());
     sim.restart();

@@ -97,7 +97,9 @@ impl Host for World {
     fn listener(&self, agent: &str, connection: Option<ConnectionId>) -> Option<ConnectionId> {
         let is_named = |hello: &Hello| hello.worker && hello.agent.as_deref() == Some(agent);
         let named = self.connections.iter().find(|(_, (hello, _))| is_named(hello));
-        connection.or(named.map(|(&id, _)| ConnectionId(id)))
+        let found = connection.or(named.map(|(&id, _)| ConnectionId(id)))?;
+        let hello = self.connections.get(&found.0);
+        hello.is_none_or(|(hello, _)| !hello.ignore_messages).then_some(found)
     }
 }
 
@@ -143,8 +145,12 @@ impl Sim {
     }
 
     pub fn connect(&mut self, agent: &str, worker: bool) -> u64 {
+        self.hello(json!({ "agent": agent, "worker": worker }))
+    }
+
+    pub fn hello(&mut self, hello: Value) -> u64 {
         self.requests += 1;
-        let hello = Hello { agent: Some(agent.into()), worker, ..Hello::default() };
+        let hello: Hello = serde_json::from_value(hello).unwrap();
         self.engine.host.connections.insert(self.requests, (hello, Rc::default()));
         self.requests
     }
@@ -273,6 +279,19 @@ impl Sim {
         ok!(self, "task.get", { "task": id })["task"].take()
     }
 
+    /// All that `task.get` says.
+    pub fn got(&mut self, id: &str) -> Value {
+        ok!(self, "task.get", { "task": id })
+    }
+
+    /// Claims a task as a runner does, and returns the claimant's run and the child's.
+    pub fn delegate(&mut self, id: &str) -> (Value, Value) {
+        let runner = self.connect("slot", true);
+        let claim = json!({ "task": id, "verify": true, "delegate": true });
+        let mut claimed = self.call(runner, "task.claim", claim).unwrap();
+        (claimed["run"].take(), claimed["delegated_run"].take())
+    }
+
     pub fn status(&mut self, id: &str) -> Value {
         self.task(id)["status"].take()
     }
@@ -343,4 +362,9 @@ pub fn ids(tasks: &[Value]) -> String {
 /// The id of the task in a claim's reply, or else its outcome.
 pub fn got(claimed: &Value) -> Value {
     claimed.pointer("/task/id").unwrap_or(&claimed["outcome"]).clone()
+}
+
+/// One field of each entry of an array, which may have been left out as empty.
+pub fn column(entries: &Value, field: &str) -> Value {
+    entries.as_array().into_iter().flatten().map(|entry| entry[field].clone()).collect()
 }
