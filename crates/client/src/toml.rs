@@ -9,20 +9,21 @@ use tasklane_core::{Error, Result};
 
 /// `None` if there is no file.
 pub fn read_toml<T: DeserializeOwned>(path: &Path) -> Result<Option<T>> {
-    let refuse = |why: String| {
-        Error::invalid(
-            format!("{}: {why}", path.display()),
-            "Mend the file, or remove it for the defaults.",
-        )
-    };
+    let refuse = |why: String, hint| Error::invalid(format!("{}: {why}", path.display()), hint);
     match std::fs::read_to_string(path) {
         Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {
             Ok(None)
         }
-        Err(error) => Err(refuse(error.to_string())),
-        Ok(text) => toml_edit::de::from_str(&text)
-            .map(Some)
-            .map_err(|error| refuse(locate(&text, error.span(), error.message()))),
+        Err(error) => Err(refuse(
+            error.to_string(),
+            "Make it a UTF-8 file that you can read, or remove it for the defaults.",
+        )),
+        Ok(text) => toml_edit::de::from_str(&text).map(Some).map_err(|error| {
+            refuse(
+                locate(&text, error.span(), error.message()),
+                "Correct that line, or delete it for the default.",
+            )
+        }),
     }
 }
 

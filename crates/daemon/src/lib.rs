@@ -96,8 +96,12 @@ struct Daemon {
     renames: Mutex<()>,
 }
 
-fn failure(what: &str, error: impl std::fmt::Display) -> Error {
-    let hint = "Mend that, then run `tasklane serve` to see it start.";
+const RESOURCES_HINT: &str =
+    "The system may be short of threads, descriptors or memory: `ulimit -a` shows your limits.";
+const PASSED_SOCKET_HINT: &str = "Its socket unit must have one `ListenStream` with a path. \
+                                  `tasklane service install` writes such a unit.";
+
+fn failure(what: &str, error: impl std::fmt::Display, hint: &str) -> Error {
     Error::new(ErrorKind::Unavailable, format!("the daemon cannot {what}: {error}"), hint)
 }
 

@@ -32,7 +32,9 @@ pub struct Lock(#[expect(dead_code, reason = "held, not read")] File);
 
 impl Lock {
     pub fn take(path: &Path) -> Result<Self> {
-        let fail = |error: io::Error| failure(&format!("lock {}", path.display()), error);
+        let hint =
+            "Set TASKLANE_HOME to a directory that you can write, on a disk with free space.";
+        let fail = |error: io::Error| failure(&format!("lock {}", path.display()), error, hint);
         let mut file = File::options().create(true).append(true).open(path).map_err(fail)?;
         match file.try_lock() {
             Ok(()) => {
@@ -77,12 +79,15 @@ impl Listener {
             let file = Some((path.into(), path.metadata()?.ino()));
             io::Result::Ok(Self { socket, doorkeeper: doorkeeper.into(), file })
         };
-        bind().map_err(|error| failure(&format!("listen on {}", path.display()), error))
+        let hint = "Set TASKLANE_SOCKET to a free path in a directory that you can write.";
+        bind().map_err(|error| failure(&format!("listen on {}", path.display()), error, hint))
     }
 
     pub fn inherit(socket: UnixListener, doorkeeper: Doorkeeper) -> Result<Self> {
         let socket = uds::Listener::try_from(OwnedFd::from(socket));
-        let socket = socket.map_err(|error| failure("use the socket that it was passed", error))?;
+        let socket = socket.map_err(|error| {
+            failure("use the socket that it was passed", error, crate::PASSED_SOCKET_HINT)
+        })?;
         Ok(Self { socket, doorkeeper: doorkeeper.into(), file: None })
     }
 

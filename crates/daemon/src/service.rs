@@ -19,7 +19,7 @@ use crate::peer::Peers;
 use crate::supervisor::{self, Supervisor};
 use crate::users::Doorkeeper;
 use crate::writer::Writer;
-use crate::{Config, Daemon, failure, linux, systemd, upkeep};
+use crate::{Config, Daemon, RESOURCES_HINT, failure, linux, systemd, upkeep};
 
 /// How long clients get to read their last replies when the daemon stops.
 const FAREWELL: Duration = Duration::from_secs(1);
@@ -52,11 +52,12 @@ pub fn serve(config: Config, ready: impl FnOnce()) -> Result<()> {
         .global_queue_interval(3)
         .enable_all()
         .build()
-        .map_err(|error| failure("start threads", error))?;
+        .map_err(|error| failure("start threads", error, RESOURCES_HINT))?;
     let (writer, end) = runtime.block_on(run(config, inherited, store, descriptors, ready))?;
     // With the tasks go the last holders of the writer, and with the writer the database closes.
     drop(runtime);
-    writer.join().map_err(|_| failure("close the database", "the writer panicked"))?;
+    let hint = "Nothing that was acknowledged is lost. Any `tasklane` command starts it again.";
+    writer.join().map_err(|_| failure("close the database", "the writer panicked", hint))?;
     let End::Uprooted(path) = end else { return Ok(()) };
     let message = format!("the daemon has stopped, as {} was removed", path.display());
     Err(Error::new(ErrorKind::Unavailable, message, "Any command starts it again."))
@@ -69,7 +70,8 @@ async fn run(
     descriptors: Descriptors,
     ready: impl FnOnce(),
 ) -> Result<(std::thread::JoinHandle<()>, End)> {
-    let catch = |kind| signal(kind).map_err(|error| failure("watch for signals", error));
+    let catch =
+        |kind| signal(kind).map_err(|error| failure("watch for signals", error, RESOURCES_HINT));
     let (mut terminate, mut interrupt, mut hangup) = (
         catch(SignalKind::terminate())?,
         catch(SignalKind::interrupt())?,
@@ -81,8 +83,9 @@ async fn run(
         (None, false) => StartedBy::Hand,
     };
     let (settings, doorkeeper) = ((config.settings)()?, Doorkeeper::new(config.group.as_deref())?);
-    let (supervisor, _) =
-        Actor::spawn(None, Supervisor, ()).await.map_err(|error| failure("start", error))?;
+    let (supervisor, _) = Actor::spawn(None, Supervisor, ())
+        .await
+        .map_err(|error| failure("start", error, RESOURCES_HINT))?;
     let (writer, thread) = Writer::start(store.clone(), supervisor.clone());
     let daemon = Arc::new(Daemon {
         store,

@@ -16,7 +16,9 @@ const STATUS_PAUSE: Duration = Duration::from_secs(30);
 
 pub fn inherited_socket() -> Result<Option<UnixListener>> {
     let socket = listenfd::ListenFd::from_env().take_unix_listener(0);
-    socket.map_err(|error| failure("use the socket that it was passed", error))
+    socket.map_err(|error| {
+        failure("use the socket that it was passed", error, crate::PASSED_SOCKET_HINT)
+    })
 }
 
 /// Says that the daemon is ready, and then how it is. The watchdog is fed only by an answer.

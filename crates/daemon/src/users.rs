@@ -22,7 +22,9 @@ impl Doorkeeper {
         let find = |name| {
             let found = uzers::get_group_by_name(name).map(|group| group.gid());
             found.ok_or_else(|| {
-                failure(&format!("serve the group `{name}`"), "there is no such group")
+                let hint =
+                    format!("Make it with `sudo groupadd --system {name}`, or name another group.");
+                failure(&format!("serve the group `{name}`"), "there is no such group", &hint)
             })
         };
         Ok(Self { group: group.map(find).transpose()? })

@@ -125,7 +125,7 @@ impl<'a> Json<'a> {
         let problem = message.rsplit_once(" at line ").map_or(&*message, |(problem, _)| problem);
         Error::invalid(
             format!("{file}:{}: {problem}", line + error.line().max(1) - 1),
-            "Mend the JSON there.",
+            "Correct the JSON at that line. If the format was mistaken, name it with `--format`.",
         )
     }
 

@@ -36,7 +36,7 @@ pub fn apply(outline: &Outline, plan: &mut Plan) -> Result<()> {
     let Graph { waves } = serde_json::from_str(json).map_err(|error| {
         Error::invalid(
             format!("{place}: the block of waves cannot be read: {error}"),
-            "Mend its JSON, or take it out.",
+            r#"Write it as {"waves": [{"tasks": ["1.1"]}]}, or delete the block."#,
         )
     })?;
 
