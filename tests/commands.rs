@@ -134,30 +134,6 @@ fn a_message_that_a_command_has_printed_is_off_the_queue() {
 }
 
 #[test]
-fn a_child_whose_work_is_checked_can_free_no_other_task_by_any_command() {
-    let home = Home::serving();
-    home.shell("tasklane add Own; tasklane add Other --after T1; echo [] > none.json").ok();
-    let commands = [
-        "claim",
-        "done T2",
-        "drop T2",
-        "depend T2 --remove T1",
-        "edit T2 --after ''",
-        "undo",
-        "restore 1 --yes",
-        "clear --yes",
-        "replace none.json",
-        "batch none.json",
-        "import --text 'one, then two'",
-    ];
-    for command in commands {
-        let script = format!("TASKLANE_CHECKED=1 TASKLANE_TASK=T1 tasklane {command}");
-        home.shell(&script).ends(1, "this process was started for T1");
-    }
-    assert_eq!(home.json("list")["revision"], 2);
-}
-
-#[test]
 fn a_suggested_command_names_the_list_that_an_option_chose() {
     let home = Home::serving();
     home.shell(

@@ -122,3 +122,17 @@ fn a_plan_is_fitted_beside_others_and_reported_on_alone() {
     home.shell("tasklane done Boil; tasklane done Slice; tasklane write-back").ok();
     assert!(home.read("tea.md").contains("[x] T001") && home.read("toast.md").contains("[x] T001"));
 }
+
+#[test]
+fn one_lists_name_in_two_repositories_archives_nothing() {
+    let home = Home::serving();
+    for (file, task) in [("one/plan.md", "Parse"), ("one/next.md", "Ship"), ("two/plan.md", "Bake")]
+    {
+        home.write(file, format!("- [ ] {task}\n"));
+    }
+    home.shell("mkdir one/.git two/.git; cd one; tasklane import plan.md; tasklane done Parse")
+        .ok();
+    home.shell("cd two; tasklane import plan.md").ends(1, "run `tasklane rename NEW-NAME`");
+    assert_eq!(home.counts("test"), serde_json::json!({ "completed": 1 }));
+    home.shell("cd one; tasklane import next.md").ends(0, "has moved to the archived list");
+}

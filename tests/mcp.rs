@@ -565,3 +565,21 @@ fn no_part_of_a_long_message_is_told_once_it_is_cancelled() {
         reply.contains("Instead")
     });
 }
+
+#[test]
+fn a_claim_brings_the_guidance_once_and_the_results_of_the_phase_before() {
+    let home = Home::serving();
+    home.shell(
+        "tasklane add Parse --phase one; tasklane add Print --phase two
+         tasklane configure --phase two --after one; tasklane done T1 -m 'It parses'
+         tasklane hold T2 -m 'Which font?'; tasklane reopen T2 -m Courier; tasklane steer T2 'In bold'",
+    )
+    .ok();
+    let mut agent = Agent::start(&home, &[]);
+    for (tool, arguments) in [("todo_claim", json!({})), ("todo_get", json!({ "id": "T2" }))] {
+        let reply = agent.ok(tool, arguments);
+        assert!(reply.contains("Guidance from ada/script: Courier"), "{reply}");
+        assert_eq!(reply.matches("In bold").count(), 1, "{reply}");
+        assert_eq!(reply.contains("Result of T1: It parses"), tool == "todo_claim", "{reply}");
+    }
+}

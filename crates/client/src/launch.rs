@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 use rustix::io::Errno;
 use rustix::net::sockopt::socket_peercred;
 use rustix::process::{Pid, PidfdFlags, pidfd_open};
-use tasklane_core::protocol::{Envelope, Stop, WireError};
+use tasklane_core::protocol::{Envelope, Hello, Scope, Stop, WireError};
 use tasklane_core::{Error, ErrorKind, Result};
 
 use crate::link::is_readable_within;
@@ -45,10 +45,32 @@ pub(crate) fn connect_or_warn(
     start: Start,
     warn: fn(&Error),
 ) -> Result<Option<UnixStream>> {
-    match (&paths.remote, start) {
-        (Some(remote), _) => remote.connect(start),
-        (None, Start::IfAbsent) => connect_or_start(paths, warn).map(Some),
-        (None, Start::No) => connect_locally(paths),
+    let stream = match (&paths.remote, start) {
+        (Some(remote), _) => remote.connect(start)?,
+        (None, Start::IfAbsent) => Some(connect_or_start(paths, warn)?),
+        (None, Start::No) => connect_locally(paths)?,
+    };
+    if let Some(stream) = &stream
+        && let Some(scope) = &paths.scope
+    {
+        declare_scope(stream, scope)?;
+    }
+    Ok(stream)
+}
+
+/// Waits for the answer, as a daemon that knows no scopes would go on without one.
+fn declare_scope(mut stream: &UnixStream, scope: &Scope) -> Result<()> {
+    let hello = Hello { scope: Some(scope.clone()), ..Hello::default() };
+    hello.check()?;
+    _ = stream.write_all(wire::request(Some(0), &Envelope::default(), &hello).as_bytes());
+    match handover::read_welcome(stream) {
+        Some(Err(Error { kind: ErrorKind::Invalid, .. })) => Err(unavailable(
+            "the daemon is too old to limit what an agent may do",
+            "Upgrade tasklane on the daemon's machine, and restart the daemon.",
+        )),
+        Some(welcome) => welcome.map(drop),
+        // The daemon is on its way out, which the caller's first request will find.
+        None => Ok(()),
     }
 }
 

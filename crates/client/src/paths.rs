@@ -7,11 +7,13 @@ use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
 use tasklane_core::Result;
+use tasklane_core::protocol::Scope;
 
 use crate::{Remote, read_toml, unavailable};
 
 /// A socket's address holds 108 bytes, with its terminator.
 const ADDRESS_BYTES_MAX: usize = 107;
+const LOCK: &str = "daemon.lock";
 
 #[derive(Clone, Debug)]
 pub struct Paths {
@@ -25,6 +27,8 @@ pub struct Paths {
     pub program: PathBuf,
     /// Where the daemon is, if not on this machine.
     pub remote: Option<Remote>,
+    /// Declared on every connection that is made by way of these paths.
+    pub scope: Option<Scope>,
 }
 
 /// A path by which a socket can be reached, however deep it lies.
@@ -71,6 +75,7 @@ impl Paths {
             is_shared: false,
             program: "tasklane".into(),
             remote: None,
+            scope: None,
             state,
         })
     }
@@ -103,11 +108,20 @@ impl Paths {
     }
 
     pub fn lock(&self) -> PathBuf {
-        self.state.join("daemon.lock")
+        self.state.join(LOCK)
     }
 
     pub fn log(&self) -> PathBuf {
         self.state.join("daemon.log")
+    }
+
+    /// Whether the daemon is this home's own, and `file` lies in the state of another daemon.
+    pub fn is_apart_from(&self, file: &Path) -> bool {
+        let real = |path: &Path| path.canonicalize().unwrap_or_else(|_| path.into());
+        let other = file.ancestors().find(|above| above.join(LOCK).exists());
+        self.remote.is_none()
+            && self.socket.starts_with(&self.state)
+            && other.is_some_and(|other| real(other) != real(&self.state))
     }
 
     pub fn create_state(&self) -> Result<()> {

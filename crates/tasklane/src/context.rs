@@ -15,6 +15,7 @@ use tasklane_core::protocol::{
 use tasklane_core::{Error, Text};
 
 use crate::advice::advice;
+use crate::child;
 use crate::config::{Config, Layer, Span};
 use crate::exit::{Exit, Result, if_there};
 use crate::options::{parse_duration, variable};
@@ -108,6 +109,7 @@ impl Context {
             });
         // Asked now, as an upgrade may replace the file while this process lives.
         let paths = Paths { program: std::env::current_exe()?, remote, ..paths };
+        let paths = Paths { scope: child::scope(&paths), ..paths };
         let (list, agent) =
             (list.filter(|list| !list.is_empty()), identity.filter(|name| !name.is_empty()));
         let (is_list_named, is_agent_named) = (list.is_some(), agent.is_some());

@@ -92,7 +92,32 @@ impl From<io::Error> for Exit {
     fn from(error: io::Error) -> Self {
         match error.kind() {
             io::ErrorKind::BrokenPipe => Self::PipeClosed,
-            _ => Self::Refused(Error::invalid(error.to_string(), "Mend that, and try again.")),
+            _ => Self::Refused(Error::invalid(error.to_string(), io_hint(&error))),
         }
+    }
+}
+
+/// What to do about a file that cannot be read or written.
+pub fn io_hint(error: &io::Error) -> &'static str {
+    use io::ErrorKind::*;
+
+    match error.kind() {
+        NotFound => {
+            "A file or directory is missing. Check the path, and that the current directory exists."
+        }
+        PermissionDenied => {
+            "You lack the permission. `ls -ld` shows who owns a path, and `chmod` changes its mode."
+        }
+        ReadOnlyFilesystem => {
+            "The file system is read-only here. Use another path, or leave the sandbox."
+        }
+        StorageFull | QuotaExceeded => {
+            "The disk is full. Free some space (`df -h` shows where), and run this again."
+        }
+        IsADirectory | NotADirectory => {
+            "A file and a directory have the same name. Move one away, or use another path."
+        }
+        InvalidData => "Save the file as text in UTF-8, and run this again.",
+        _ => "The system refused a call. `tasklane doctor` checks the directories and the daemon.",
     }
 }

@@ -3,6 +3,7 @@
 
 mod advice;
 mod board;
+mod child;
 mod commands;
 mod config;
 mod context;
@@ -20,6 +21,7 @@ mod words;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser};
+use tasklane_core::Error;
 
 use crate::context::{Context, Globals};
 use crate::exit::Exit;
@@ -71,9 +73,12 @@ fn run() -> ExitCode {
         if json && !command.has_json() {
             return Err(Exit::usage("what this prints is not JSON", "Leave out `--json`."));
         }
-        command
-            .run(&mut context)
-            .map_err(|exit| exit.with_hint(|hint| context.address.within(hint)))
+        command.run(&mut context).map_err(|exit| match exit {
+            Exit::Refused(error) if error.needs.is_some() && context.paths.scope.is_some() => {
+                Exit::Refused(Error { hint: child::hint(), ..error })
+            }
+            exit => exit.with_hint(|hint| context.address.within(hint)),
+        })
     });
     result.map_or_else(|exit| exit.report(json), |()| ExitCode::SUCCESS)
 }

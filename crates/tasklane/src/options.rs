@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use serde_json::{Map, Value, json};
-use tasklane_core::protocol::{Edited, Method, Transition};
+use tasklane_core::protocol::{Edited, Get, Method, Transition};
 use tasklane_core::{Error, ErrorKind, Text};
 
 use crate::context::Context;
@@ -38,9 +38,10 @@ impl Holding {
                 "Give its id or its title. A script that has claimed it also passes the `run`.";
             Exit::usage("no task is named", hint)
         })?;
-        if ends {
-            check_in_scope(Some(&task))?;
-        }
+        let task = match &own_task {
+            Some(own) if *own != task && id_of(context, &task).as_ref() == Some(own) => own.clone(),
+            _ => task,
+        };
         let own_run = variable("TASKLANE_RUN").filter(|_| own_task.is_none_or(|own| own == task));
         claims.retain(|claim| claim.task == task || claim.title == task);
         let remembered = claims.pop().map(|claim| claim.run);
@@ -59,6 +60,12 @@ impl Holding {
     }
 }
 
+/// If the name is no task's, the command that it is for says so.
+fn id_of(context: &mut Context, name: &Text) -> Option<Text> {
+    let got = context.fetch(&Get { task: name.clone(), at: None }).ok()?;
+    Some(got.task.spec.id.clone())
+}
+
 #[derive(clap::Args)]
 pub struct Ending {
     #[command(flatten)]
@@ -72,6 +79,18 @@ pub struct Ending {
 }
 
 impl Ending {
+    /// Names the caller's own task instead, if that reviews the one which is named.
+    pub fn prefer_own_review(&mut self, context: &mut Context) {
+        let Some(own) = variable("TASKLANE_TASK") else { return };
+        let Some(named) = self.holding.task.as_ref().and_then(|name| id_of(context, name)) else {
+            return;
+        };
+        let got = context.fetch(&Get { task: own.clone(), at: None });
+        if got.is_ok_and(|got| got.task.spec.reviews == Some(named)) {
+            self.holding.task = Some(own);
+        }
+    }
+
     pub fn send<M: Method<Reply = Edited>>(
         self,
         context: &mut Context,
@@ -113,9 +132,7 @@ impl Target {
     ) -> Result {
         let Self { holding, phase, force } = self;
         match phase {
-            Some(_) => check_in_scope(None).and_then(|()| {
-                command(context, Chosen { task: None, phase, run: holding.run, force })
-            }),
+            Some(_) => command(context, Chosen { task: None, phase, run: holding.run, force }),
             None => holding.with(context, true, |context, task, run| {
                 command(context, Chosen { task: Some(task), phase, run, force })
             }),
@@ -223,18 +240,6 @@ pub fn patch(options: Value) -> Map<String, Value> {
     let Value::Object(mut fields) = options else { return Map::new() };
     fields.retain(|_, value| !value.is_null() && *value != json!([]));
     fields
-}
-
-/// A runner's child whose work is checked must not finish other tasks, nor start them before its check.
-pub fn check_in_scope(task: Option<&Text>) -> Result {
-    match variable("TASKLANE_CHECKED").and(variable("TASKLANE_TASK")) {
-        Some(own) if task != Some(&own) => Err(Error::conflict(
-            format!("this process was started for {own}, and can take, end or free no other task"),
-            "Report on your own, with no id. `tasklane add` notes further work.",
-        )
-        .into()),
-        _ => Ok(()),
-    }
 }
 
 /// An empty variable counts as one that is not set.

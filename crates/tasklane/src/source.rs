@@ -50,6 +50,21 @@ impl Source {
         })
     }
 
+    /// Stands for the repository that the plan is in. Text is in the one that the user is in.
+    pub fn project(&self) -> Result<Text> {
+        match Self::project_of(&self.name) {
+            Some(project) => Ok(project),
+            None => Ok(project_list(&std::env::current_dir()?)),
+        }
+    }
+
+    /// The same for a task's `source`, if that is a path in some repository.
+    pub fn project_of(name: &str) -> Option<Text> {
+        let directory = Path::new(name).parent().filter(|directory| directory.is_absolute())?;
+        let root = project_root(directory);
+        root.join(".git").exists().then(|| project_list(root))
+    }
+
     /// The file that a task's `source` names.
     pub fn locate(name: &str) -> Result<PathBuf> {
         Ok(project_root(&std::env::current_dir()?).join(name))

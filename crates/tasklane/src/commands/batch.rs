@@ -4,7 +4,6 @@ use tasklane_core::protocol::{Batch, Edit};
 
 use crate::context::{Context, read_json};
 use crate::exit::Result;
-use crate::options::check_in_scope;
 use crate::words;
 
 /// Make several edits as one change: all of them, or none
@@ -25,7 +24,6 @@ pub fn run(context: &mut Context, Args { file, dry_run }: Args) -> Result {
     if dry_run {
         return context.read(&batch).and_then(|_| context.say(&format!("{count} could be made.")));
     }
-    check_in_scope(None)?;
     context
         .edit(&batch, |edited| format!("Made {count}, at revision {}.", edited.revision))
         .map(drop)

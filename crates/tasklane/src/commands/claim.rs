@@ -2,12 +2,12 @@ use std::time::{Duration, Instant};
 
 use itertools::Itertools;
 use tasklane_core::Text;
-use tasklane_core::protocol::{Claim, Claimed};
+use tasklane_core::protocol::{Briefing, Claim, Claimed};
 
 use crate::context::{Context, is_person};
 use crate::exit::{Exit, Result};
 use crate::held;
-use crate::options::{check_in_scope, millis, parse_duration};
+use crate::options::{millis, parse_duration};
 use crate::words;
 
 /// Take the next ready task, or the one that you name
@@ -53,7 +53,6 @@ pub struct Args {
 pub fn run(context: &mut Context, args: Args) -> Result {
     let Args { task, agent, roles, labels, wait, until_idle, follow, timeout, pid, lease, verify } =
         args;
-    check_in_scope(None)?;
     let wait_ms = timeout.map(millis).or((wait || until_idle || follow).then_some(u64::MAX));
     let lease_ms = lease.map(millis).or((is_person() && pid.is_none()).then_some(0));
     let claim = Claim {
@@ -67,6 +66,7 @@ pub fn run(context: &mut Context, args: Args) -> Result {
         lease_ms,
         pid,
         verify,
+        briefing: true,
         ..Claim::default()
     };
     context.connection.deadline = timeout.and_then(|timeout| Instant::now().checked_add(timeout));
@@ -77,12 +77,14 @@ pub fn run(context: &mut Context, args: Args) -> Result {
         return Err(Exit::Unclaimed(claimed.outcome));
     };
     let id = &task.spec.id;
-    let results = claimed
-        .dependencies
-        .iter()
-        .filter_map(|done| Some(format!("{}: {}", done.id, done.summary.as_ref()?)));
-    let more = vec![("Results", results.format("\n").to_string()), ("Run", run.to_string())];
-    context.say(&words::details(task, &claimed.previous_attempts, more))?;
+    let mut briefing = claimed.briefing.clone().unwrap_or_default();
+    briefing.guidance.retain(|message| !claimed.messages.contains(message));
+    let more = vec![
+        ("Guidance", words::guidance(&briefing.guidance)),
+        ("Results", results(&briefing)),
+        ("Run", run.to_string()),
+    ];
+    context.say(&words::details(task, &briefing.attempts, more))?;
     context.hand_over(&claimed.messages)?;
     let with_run = match is_person() {
         true => held::remember(context, id.clone(), task.spec.title.clone(), run.clone())
@@ -91,4 +93,11 @@ pub fn run(context: &mut Context, args: Args) -> Result {
     };
     let done = context.address.after(&format!("tasklane done {id}{with_run}"));
     context.say(&format!("\nWhen it is finished: {done}"))
+}
+
+fn results(briefing: &Briefing) -> String {
+    let results = briefing.inputs.iter().filter_map(|input| {
+        Some(format!("{}: {}", input.id, words::model::result(input)?.lines().join("\n  ")))
+    });
+    results.chain(briefing.more_inputs.then(|| "and those of more tasks".into())).join("\n")
 }

@@ -2,7 +2,6 @@ use tasklane_core::protocol::{Clear, Describe};
 
 use crate::context::Context;
 use crate::exit::Result;
-use crate::options::check_in_scope;
 use crate::words;
 
 /// Remove every task and phase, and the goal. The list keeps its history and settings
@@ -17,7 +16,6 @@ pub struct Args {
 }
 
 pub fn run(context: &mut Context, Args { force, yes }: Args) -> Result {
-    check_in_scope(None)?;
     let tasks = words::count(context.fetch(&Describe { at: None })?.counts.total(), "task");
     context.confirm(yes, &format!("remove the {tasks} of {}", context.list))?;
     let cleared = context.change(&Clear { force, ..Clear::default() })?;

@@ -4,7 +4,7 @@ use tasklane_core::protocol::Depend;
 
 use crate::context::Context;
 use crate::exit::Result;
-use crate::options::{check_in_scope, split_ids};
+use crate::options::split_ids;
 use crate::words;
 
 /// Add or remove dependencies (`edit --after` replaces them)
@@ -22,9 +22,6 @@ pub struct Args {
 }
 
 pub fn run(context: &mut Context, Args { task, on, remove }: Args) -> Result {
-    if !remove.is_empty() {
-        check_in_scope(None)?;
-    }
     let [add, remove] =
         [on, remove].map(|names| names.iter().flat_map(|names| split_ids(names)).collect());
     context

@@ -2,7 +2,7 @@ use tasklane_core::protocol::Update;
 
 use crate::context::Context;
 use crate::exit::Result;
-use crate::options::{Fields, Holding, check_in_scope};
+use crate::options::{Fields, Holding};
 use crate::words;
 
 /// Change a task's fields. A repeated option replaces the whole field, and an empty value clears it
@@ -26,13 +26,6 @@ pub struct Args {
 pub fn run(context: &mut Context, args: Args) -> Result {
     let Args { holding, title, expected_revision, force, fields } = args;
     let mut patch = fields.into_patch();
-    // Each of these can free a task that waits for one under check.
-    if ["depends_on", "phase", "parent", "group", "reviews"]
-        .iter()
-        .any(|tie| patch.contains_key(*tie))
-    {
-        check_in_scope(None)?;
-    }
     patch.extend(title.map(|title| ("title".into(), title.into())));
     let verb = if patch.is_empty() { "No option says what to change" } else { "Edited" };
     holding.with(context, false, |context, task, run| {

@@ -18,7 +18,7 @@ use tasklane_plans::{
 
 use crate::context::Context;
 use crate::exit::{Exit, Result};
-use crate::options::{check_in_scope, patch};
+use crate::options::patch;
 use crate::source::Source;
 use crate::words::{self, Report};
 
@@ -97,9 +97,6 @@ enum Room {
 
 pub fn import(context: &mut Context, source: &Source, intent: &Intent) -> Result<Report> {
     const TRIES: usize = 5;
-    if !intent.dry_run {
-        check_in_scope(None)?;
-    }
     let mut tries = 1..=TRIES;
     loop {
         let list = context.describe(None)?.unwrap_or_default();
@@ -144,6 +141,9 @@ fn import_into(
     let mut plan = tasklane_plans::read(&source.files, &options)?;
 
     let room = find_room(list, &plan, &own, intent)?;
+    if room == Room::Archiving {
+        check_same_repository(context, source)?;
+    }
     let doubts = intent.is_for_run && room == Room::Beside;
     let doubted = if doubts { doubt_ticks(&mut plan, &own) } else { Vec::new() };
     let doubted = doubted.iter().map(|id| {
@@ -256,6 +256,25 @@ fn find_room(list: &Description, plan: &Plan, own: &[&TaskView], intent: &Intent
             Err(Error::conflict(format!("the list {} has {open} {whose}", list.list), hint).into())
         }
     }
+}
+
+/// A name that was given with `--list` may be in use in another repository, whose finished plan
+/// may have work that is yet to be merged.
+fn check_same_repository(context: &mut Context, source: &Source) -> Result {
+    if !context.is_list_named {
+        return Ok(());
+    }
+    let here = source.project()?;
+    let sources = context.fetch(&ListSources::default())?.sources;
+    let is_elsewhere = |name: &&Text| Source::project_of(name).is_some_and(|there| there != here);
+    let Some(other) = sources.iter().find(is_elsewhere) else { return Ok(()) };
+    let list = words::quoted(&context.list);
+    Err(Error::conflict(
+        format!("the list {list} has the finished plan {other}, of another repository"),
+        "Use another name with `--list NAME`, or leave `--list` out for this repository's own list. \
+         To free the name, first run `tasklane rename NEW-NAME`.",
+    )
+    .into())
 }
 
 /// The list itself goes on, with its settings, its history and whoever is watching it.

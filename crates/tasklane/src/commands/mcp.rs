@@ -2,8 +2,8 @@ use std::io::Write;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use tasklane_client::{project_list, unique};
-use tasklane_core::protocol::{Hello, check_list_name};
+use tasklane_client::{Paths, project_list, unique};
+use tasklane_core::protocol::{Hello, Scope, check_list_name};
 use tasklane_core::{Error, Text};
 
 use crate::context::Context;
@@ -80,10 +80,17 @@ pub fn run(
     let agent = context.is_agent_named.then(|| context.agent.clone());
     check_list_name(&list)?;
     Hello { agent: agent.clone(), ..Hello::default() }.check()?;
+    let grants = permits.grants();
+    let runs = match &assignment {
+        Some(assignment) => Some(vec![assignment.run.clone()]),
+        None => context.paths.scope.as_ref().and_then(|scope| scope.runs.clone()),
+    };
+    let scope =
+        Scope { list: Some(list.clone()), runs, approve: grants.approve, force: grants.force };
     let terms = Terms {
-        paths: context.worker_paths(),
+        paths: Paths { scope: Some(scope), ..context.worker_paths() },
         tag: assignment.as_ref().map_or_else(|| unique()[18..].into(), Assignment::tag),
-        grants: permits.grants(),
+        grants,
         roles: permits.roles,
         bridged: bridge,
         list,

@@ -4,7 +4,6 @@ use tasklane_core::protocol::Replace;
 
 use crate::context::{Context, read_json};
 use crate::exit::Result;
-use crate::options::check_in_scope;
 use crate::words;
 
 /// Replace the whole plan with one in JSON. Tasks that remain keep their progress
@@ -18,7 +17,6 @@ pub struct Args {
 }
 
 pub fn run(context: &mut Context, Args { file, force }: Args) -> Result {
-    check_in_scope(None)?;
     let mut replace: Replace =
         read_json(&file, r#"Write it as in {"goal": "…", "tasks": [{"title": "…"}]}."#)?;
     replace.force |= force;

@@ -5,7 +5,6 @@ use tasklane_core::protocol::{Describe, Log, Restore};
 
 use crate::context::Context;
 use crate::exit::Result;
-use crate::options::check_in_scope;
 use crate::words;
 
 /// Bring the list back to how it was at a revision, as a new revision
@@ -22,7 +21,6 @@ pub struct Args {
 }
 
 pub fn run(context: &mut Context, Args { revision, force, yes }: Args) -> Result {
-    check_in_scope(None)?;
     let head = context.fetch(&Describe { at: None })?.revision;
     let since = head.saturating_sub(revision);
     let limit = Some(usize::try_from(since).unwrap_or(usize::MAX).clamp(1, limits::PAGE));

@@ -12,6 +12,7 @@ pub struct Args {
     ending: Ending,
 }
 
-pub fn run(context: &mut Context, args: Args) -> Result {
+pub fn run(context: &mut Context, mut args: Args) -> Result {
+    args.ending.prefer_own_review(context);
     args.ending.send(context, SendBack)
 }

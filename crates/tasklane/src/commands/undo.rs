@@ -1,6 +1,5 @@
 use crate::context::Context;
 use crate::exit::Result;
-use crate::options::check_in_scope;
 use crate::words;
 
 /// Take back your last edit, unless someone has built on it
@@ -8,7 +7,6 @@ use crate::words;
 pub struct Args {}
 
 pub fn run(context: &mut Context, _: Args) -> Result {
-    check_in_scope(None)?;
     context
         .undo()?
         .iter()

@@ -3,7 +3,7 @@
 use serde_json::Value;
 use tasklane_client::{on, running, unique};
 use tasklane_core::protocol::{Lifecycle, RunMetadata};
-use tasklane_core::{Error, Result, Text, fingerprint};
+use tasklane_core::{Text, fingerprint};
 
 use super::desk::{Desk, Holding};
 use crate::options::variable;
@@ -69,18 +69,5 @@ impl Assignment {
             desk.session.send(&on(&desk.terms.list), &event);
         }
         desk.books.lock().holdings.push(Holding::new(task.clone(), run.clone()));
-    }
-}
-
-impl Desk {
-    /// Whoever assigned a task may mean to check the work, which taking others would get round.
-    pub(super) fn check_in_scope(&self, task: Option<&Text>) -> Result<()> {
-        match &self.terms.assignment {
-            Some(Assignment { task: own, .. }) if task != Some(own) => Err(Error::conflict(
-                format!("you were started for {own}, and can act on no other task"),
-                format!("Report on {own} with todo_update. Add any further work with todo_create."),
-            )),
-            _ => Ok(()),
-        }
     }
 }

@@ -3,11 +3,11 @@
 use serde_json::json;
 use tasklane_client::once_on;
 use tasklane_core::model::Status;
-use tasklane_core::protocol::{Claim, Claimed, Outcome};
+use tasklane_core::protocol::{Claim, Claimed, Got, Outcome};
 use tasklane_core::{Error, ErrorKind, Result, Text};
 
 use super::desk::{BODY_CHARS, Desk, Holding, Reply};
-use super::reading::{details, page, page_of};
+use super::reading::{details, page_of};
 use super::tools::{self, NO_PLAN, given};
 use crate::hook::Ticket;
 use crate::options::millis;
@@ -16,6 +16,7 @@ use crate::words::model;
 /// Some hosts end a call after a minute.
 const WAIT_SECONDS_MAX: f64 = 50.0;
 const RESULTS_CHARS: usize = 1_200;
+const GUIDANCE_CHARS: usize = 1_200;
 /// What a claim's reply says besides the task and the results.
 const FRAME_CHARS: usize = 1_800;
 const CANCELLED: &str = "the claim was cancelled";
@@ -24,12 +25,11 @@ impl Desk {
     pub(super) fn claim(&self, request: &Text, arguments: tools::Claim) -> Result<Reply> {
         let tools::Claim { id, wait_seconds, role, labels, owner, expected_revision } = arguments;
         let assigned = self.terms.assignment.as_ref().map(|assignment| assignment.task.clone());
-        let named = given(id).or(assigned).map(|name| self.task(&name)).transpose()?;
-        if let Some(task) = &named {
-            self.check_in_scope(Some(&task.spec.id))?;
+        let named = given(id).or(assigned).map(|name| self.got(&name)).transpose()?;
+        if let Some(got @ Got { task, .. }) = &named {
             let id = &task.spec.id;
             if self.run_of(id).is_some() && self.terms.assignment.is_some() {
-                let text = format!("{id} is already yours.\n{}", page(task, 0));
+                let text = format!("{id} is already yours.\n{}", self.page(got, 0));
                 return Ok(self.reply(text, Some(id), || json!({ "task": details(task) })));
             } else if self.run_of(id).is_some() {
                 // Subagents look alike from here, so it may be another's.
@@ -40,21 +40,18 @@ impl Desk {
                 ));
             }
         }
-        self.check_in_scope(None)?;
-        let role = given(role);
-        self.check_may_take(named.as_ref().map_or(&role, |task| &task.spec.role).as_ref())?;
-
         let wait_seconds = wait_seconds.unwrap_or(0.0).clamp(0.0, WAIT_SECONDS_MAX);
-        let roles = self.terms.roles.iter().cloned().chain(role).filter(|_| named.is_none());
+        let roles = self.terms.roles.iter().cloned().chain(given(role)).filter(|_| named.is_none());
         let claim = Claim {
             agent: given(owner).map(|owner| format!("{}/{owner}", self.agent).into()),
             roles: roles.collect(),
-            task: named.map(|task| task.spec.id.clone()),
+            task: named.map(|got| got.task.spec.id.clone()),
             labels: labels.unwrap_or_default(),
             wait_ms: Some((wait_seconds * 1e3) as u64),
             // A worker may be started before whoever writes the plan.
             follow: wait_seconds > 0.0 && self.describe()?.counts.total() == 0,
             lease_ms: Some(millis(self.terms.lease)),
+            briefing: true,
             expected_revision,
             ..Claim::default()
         };
@@ -112,7 +109,7 @@ impl Desk {
     }
 
     fn describe_claim(&self, claimed: Claimed, ticket: u64) -> Result<Reply> {
-        let Claimed { outcome, task, metadata, previous_attempts, dependencies, .. } = claimed;
+        let Claimed { outcome, task, metadata, previous_attempts, briefing, .. } = claimed;
         let Some(mut task) = task else {
             let text = format!("Nothing was claimed. {}", self.advice(outcome)?);
             return Ok(self.reply(text, None, || json!({ "outcome": outcome })));
@@ -120,9 +117,15 @@ impl Desk {
         task.state.previous_attempts = previous_attempts;
         let (id, ticket) = (&task.spec.id, Ticket { desk: self.terms.tag.clone(), number: ticket });
         let item = json!({ "agent": "worker", "task": task.spec.title, "metadata": metadata });
-        let results = model::results(&dependencies);
+        let briefing = briefing.unwrap_or_default();
+        let guidance = self.guidance(&briefing.guidance);
+        // The latest word is the one that counts.
+        let (earlier, guidance) =
+            model::split(&guidance, guidance.chars().count().saturating_sub(GUIDANCE_CHARS));
+        let room = BODY_CHARS - RESULTS_CHARS - FRAME_CHARS - guidance.chars().count();
+        let results = model::inputs(&briefing.inputs);
         let (results, more) = model::split(&results, RESULTS_CHARS);
-        let goal = self.describe()?.settings.goal.clone().unwrap_or_default();
+        let goal = briefing.goal.unwrap_or_default();
         let lines = [
             format!("Claimed {id}, attempt {} {ticket}.", task.state.attempt),
             if goal.is_empty() {
@@ -130,7 +133,10 @@ impl Desk {
             } else {
                 model::field("Goal", model::split(&goal, 300).0)
             },
-            page_of(&task, 0, BODY_CHARS - RESULTS_CHARS - FRAME_CHARS),
+            page_of(&model::particulars(&task, &briefing.attempts), 0, room),
+            if earlier.is_empty() { "" } else { "todo_get shows what was said before this: …" }
+                .into(),
+            guidance.into(),
             results.into(),
             if more.is_empty() { "" } else { "… todo_get shows the rest of each result." }.into(),
             match self.terms.bridged {

@@ -10,12 +10,12 @@ use parking_lot::{Mutex, RwLock};
 use serde_json::Value;
 use tasklane_client::{CallId, Paths, Session, WhenAway, on, once_on};
 use tasklane_core::protocol::{
-    Describe, Description, Get, Hello, Method, Notification, Release, TaskView, Transition,
+    Batch, Describe, Description, Edit, Edited, Get, Got, Hello, Method, Notification, Release,
+    TaskView, Transition,
 };
-use tasklane_core::{Error, ErrorKind, Result, Text, access};
+use tasklane_core::{Error, ErrorKind, Permission, Result, Text, access};
 
 use super::assignment::Assignment;
-use super::guard::Grants;
 use super::mail::Letter;
 use super::tools::{NO_PLAN, Request};
 use crate::hook::Talker;
@@ -25,6 +25,13 @@ use crate::words::{model, unbatched};
 pub const REPLY_CHARS: usize = 8_000;
 pub const MAIL_CHARS: usize = 2_000;
 pub const BODY_CHARS: usize = REPLY_CHARS - MAIL_CHARS;
+
+/// What the user allows a model besides its own tasks. The daemon enforces it, as a scope.
+#[derive(Clone, Copy, Default)]
+pub struct Grants {
+    pub approve: bool,
+    pub force: bool,
+}
 
 /// What the user has settled, and a model cannot change.
 #[derive(Clone)]
@@ -60,8 +67,6 @@ pub struct Books {
     /// The host's requests that are under way and not cancelled, each with its claim once that is sent.
     pub requests: HashMap<Text, Option<CallId>>,
     pub last_ticket: u64,
-    /// The tasks that this agent has put on hold, each with its reason.
-    pub parked: Vec<(Text, Option<Text>)>,
     /// It began the list's plan, so what it adds is part of that.
     pub has_plan: bool,
 }
@@ -163,6 +168,11 @@ impl Desk {
         self.session.call(&once_on(&self.terms.list), params)
     }
 
+    /// Makes the edits as one.
+    pub fn change_all(&self, edits: Vec<Edit>, expected_revision: Option<u64>) -> Result<Edited> {
+        self.change(&Batch { edits, expected_revision, ..Batch::default() })
+    }
+
     /// That of an empty list, if it has not been made.
     pub fn describe(&self) -> Result<Description> {
         match self.read(&Describe { at: None }) {
@@ -172,7 +182,11 @@ impl Desk {
     }
 
     pub fn task(&self, name: &Text) -> Result<TaskView> {
-        Ok(*self.read(&Get { task: name.clone(), at: None })?.task)
+        Ok(*self.got(name)?.task)
+    }
+
+    pub fn got(&self, name: &Text) -> Result<Got> {
+        self.read(&Get { task: name.clone(), at: None })
     }
 
     pub fn run_of(&self, task: &str) -> Option<Text> {
@@ -218,6 +232,7 @@ impl Desk {
 /// The daemon's hints speak of runs and commands. A model has tools.
 pub fn explain(error: &Error) -> String {
     let hint = match error.kind {
+        _ if let Some(needs) = error.needs => scope_hint(needs),
         ErrorKind::RunRequired => {
             "That task is not yours: leave it as it is, and in the plan. todo_claim gives you your own."
         }
@@ -232,4 +247,19 @@ pub fn explain(error: &Error) -> String {
     let message = unbatched(&error.message);
     let hint = hint.replace("`title`", "`subject`").replace("`next_cursor`", "cursor");
     format!("Error: {}.\n{hint}", model::split(&message, BODY_CHARS / 2).0)
+}
+
+fn scope_hint(needs: Permission) -> &'static str {
+    match needs {
+        Permission::Approve => {
+            "Ask the user, who can do it, or start this server with `--allow approve`."
+        }
+        Permission::Force => {
+            "Ask the user, who can do it, or start this server with `--allow force`."
+        }
+        Permission::OtherTasks => {
+            "You were started for one task: report on it with todo_update. Add any further work with todo_create."
+        }
+        Permission::Unscoped => "Ask the user to do it.",
+    }
 }

@@ -29,9 +29,6 @@ impl Desk {
                 format!("It was completed already, so nothing is changed.\n{}", self.row(&task));
             return Ok(self.reply(text, Some(&task.spec.id), || details(&task)));
         }
-        if task.state.owner.is_some() && transition.run.is_none() && !transition.force {
-            return Err(self.not_yours(&task));
-        }
 
         // Evidence is added by a completion, where an edit would replace it.
         let result = (status == Some(NewStatus::Completed))
@@ -47,7 +44,10 @@ impl Desk {
         if let Some(status) = status {
             edits.push(self.transition(&task, status, transition, result.unwrap_or_default())?);
         }
-        let edited = self.edit(&task, run.filter(|_| status.is_some()), edits)?;
+        let edited = match self.edit(&task, run.filter(|_| status.is_some()), edits) {
+            Err(Error { kind: ErrorKind::RunRequired, .. }) => return Err(self.not_yours(&task)),
+            edited => edited?,
+        };
         self.describe_change(&task, &edited, status.is_some())
     }
 
@@ -82,11 +82,9 @@ impl Desk {
     ) -> Result<(TaskView, Transition)> {
         let (task, force) = (self.task(name)?, force.unwrap_or(false));
         let id = task.spec.id.clone();
-        self.check_in_scope(Some(&id))?;
-        self.check_may_force(force)?;
         // An assigned run is shown even once it has ended, so that nothing is done in its name.
-        let assigned = self.terms.assignment.as_ref().map(|assignment| assignment.run.clone());
-        let run = self.run_of(&id).or(assigned);
+        let assigned = self.terms.assignment.as_ref().filter(|assignment| assignment.task == id);
+        let run = self.run_of(&id).or(assigned.map(|assignment| assignment.run.clone()));
         Ok((task, Transition { task: id, run, force, reason, ..Transition::default() }))
     }
 
@@ -99,7 +97,7 @@ impl Desk {
     ) -> Result<Edit> {
         let Transition { task, run, force, reason, expected_revision, .. } = transition.clone();
         Ok(match status {
-            NewStatus::Completed if run.is_some() || force => {
+            NewStatus::Completed => {
                 let task = Some(task);
                 Edit::Complete(Complete {
                     task,
@@ -111,11 +109,9 @@ impl Desk {
                     ..Complete::default()
                 })
             }
-            NewStatus::Completed | NewStatus::InProgress => return Err(self.not_yours(view)),
+            NewStatus::InProgress => return Err(self.not_yours(view)),
             NewStatus::Pending if view.state.owner.is_some() => Edit::Release(Release(transition)),
-            NewStatus::Pending => {
-                self.check_may_reopen(view).map(|()| Edit::Reopen(Reopen(transition)))?
-            }
+            NewStatus::Pending => Edit::Reopen(Reopen(transition)),
             NewStatus::Failed => Edit::Fail(Fail(transition)),
             NewStatus::OnHold => Edit::Hold(Hold(transition)),
             NewStatus::SentBack => Edit::SendBack(SendBack(transition)),
@@ -124,7 +120,6 @@ impl Desk {
                 Edit::Abandon(Abandon { task, phase, run, force, reason, expected_revision })
             }
             NewStatus::Approved | NewStatus::Rejected => {
-                self.check_may_approve("approve or reject a task")?;
                 let approve = status == NewStatus::Approved;
                 Edit::Decide(Decide { task, approve, reason, expected_revision })
             }
@@ -146,7 +141,7 @@ impl Desk {
             // The daemon takes a completion to mean that these were read.
             self.take_off_queue(|letter| letter.task.as_ref().is_none_or(|id| *id == task.spec.id));
         }
-        let result = self.change_guarded(edits, None);
+        let result = self.change_all(edits, None);
         let is_over = result.as_ref().err().is_none_or(|error| error.kind == ErrorKind::StaleRun);
         if let Some(run) = ending.filter(|_| is_over) {
             self.let_go(&run);
@@ -165,12 +160,6 @@ impl Desk {
     ) -> Result<Reply> {
         let task = self.task(&before.spec.id)?;
         let id = &task.spec.id;
-        if task.state.status == Status::OnHold
-            && before.state.status != Status::OnHold
-            && task.state.failures == before.state.failures
-        {
-            self.books.lock().parked.push((id.clone(), task.state.hold_reason.clone()));
-        }
         let text = match is_report && self.terms.assignment.is_some() {
             true => format!(
                 "Your report on {id} is recorded. See to any message below, and then end your turn."

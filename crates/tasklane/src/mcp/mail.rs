@@ -5,7 +5,7 @@ use std::time::Instant;
 
 use tasklane_client::on;
 use tasklane_core::model::Message;
-use tasklane_core::protocol::{AckMessages, ListMessages, Notification, TakeMessages};
+use tasklane_core::protocol::{AckMessages, Got, ListMessages, Notification, TakeMessages};
 use tasklane_core::{ErrorKind, Text};
 
 use super::desk::{Books, Desk, Holding, MAIL_CHARS};
@@ -45,11 +45,15 @@ impl Books {
     pub(super) fn receive(&mut self, messages: impl IntoIterator<Item = Arc<Message>>) {
         for message in messages {
             // After a restart the daemon sends it again.
-            if self.letters.iter().all(|letter| letter.queued_id() != Some(message.id)) {
+            if !self.has_letter(message.id) {
                 let (task, content) = (message.task.clone(), Content::Queued(message));
                 self.letters.push(Letter { task, talker: None, content, told: 0 });
             }
         }
+    }
+
+    pub(super) fn has_letter(&self, id: u64) -> bool {
+        self.letters.iter().any(|letter| letter.queued_id() == Some(id))
     }
 
     /// Leaves the task's messages to whoever has it next.
@@ -203,13 +207,16 @@ impl Desk {
             Content::Words(words) => words.clone(),
             Content::Lost => {
                 let id = letter.task.clone().unwrap_or_default();
-                let now = self.task(&id).map_or("It has been removed.".into(), |task| {
-                    let past = task.state.previous_attempts.last();
-                    let past = past.filter(|past| past.attempt == task.state.attempt);
-                    let ending =
-                        past.map(|past| format!("\nAttempt {}", words::past_attempt(past)));
-                    format!("Now: {}{}", self.row(&task), ending.unwrap_or_default())
-                });
+                let now = self.got(&id).map_or(
+                    "It has been removed.".into(),
+                    |Got { task, attempts, .. }| {
+                        let past = attempts.last();
+                        let past = past.filter(|past| past.attempt == task.state.attempt);
+                        let ending = past
+                            .map(|past| format!("\nAttempt {}", words::attempt::headline(past)));
+                        format!("Now: {}{}", self.row(&task), ending.unwrap_or_default())
+                    },
+                );
                 format!("{id} is no longer yours, so do no more work on it. {now}")
             }
         }

@@ -5,7 +5,6 @@ mod bridge;
 mod claiming;
 mod desk;
 mod editing;
-mod guard;
 mod mail;
 mod moments;
 mod planning;
@@ -14,6 +13,5 @@ mod server;
 mod tools;
 
 pub use assignment::Assignment;
-pub use desk::Terms;
-pub use guard::Grants;
+pub use desk::{Grants, Terms};
 pub use server::{describe, serve};

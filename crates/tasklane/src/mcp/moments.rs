@@ -9,7 +9,6 @@ use tasklane_core::protocol::{Digest, Get, TakeMessages};
 
 use super::desk::{Desk, Holding};
 use super::mail::Letter;
-use super::reading::page;
 use crate::hook::{Moment, Talker, Visit};
 
 impl Desk {
@@ -57,9 +56,9 @@ impl Desk {
     fn recap(&self, talker: &Talker) -> String {
         let own = self.tasks_of(talker);
         if self.terms.assignment.is_some() {
-            let task = own.first().and_then(|id| self.task(id).ok());
-            let brief =
-                task.map(|task| format!("Your task is {}.\n{}", task.spec.id, page(&task, 0)));
+            let got = own.first().and_then(|id| self.got(id).ok());
+            let brief = got
+                .map(|got| format!("Your task is {}.\n{}", got.task.spec.id, self.page(&got, 0)));
             return brief.unwrap_or_default();
         }
         let is_live = self.describe().is_ok_and(|list| list.counts.open() > 0);

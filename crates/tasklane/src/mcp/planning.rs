@@ -7,7 +7,7 @@ use serde_json::{Map, Value, json};
 use tasklane_client::find_all;
 use tasklane_core::model::{Phase, Spec, Status};
 use tasklane_core::protocol::{
-    self, Add, Batch, Clear, Configure, Description, Edit, Edited, Find, NewTask, Release, Reopen,
+    self, Add, Clear, Configure, Description, Edit, Edited, Find, NewTask, Release, Reopen,
     Replace, TaskView, Transition, Update,
 };
 use tasklane_core::{Error, Result, Text, Texts};
@@ -30,7 +30,6 @@ struct Way {
 
 impl Desk {
     pub(super) fn write_plan(&self, write: tools::Write) -> Result<Reply> {
-        self.check_in_scope(None)?;
         let list = self.describe()?;
         let own = if list.counts.open() > 0 { self.own_tasks()? } else { Vec::new() };
         let others_open = list.counts.open() - own.iter().filter(|task| is_open(task)).count();
@@ -60,7 +59,7 @@ impl Desk {
         let goal = (others_open == 0).then_some(write.global_direction);
         let source = Some(self.source());
         edits.push(Edit::Replace(Replace { tasks, goal, phases, source, ..Replace::default() }));
-        self.change_guarded(edits, expected_revision)?;
+        self.change_all(edits, expected_revision)?;
         released.iter().for_each(|run| self.let_go(run));
         self.books.lock().has_plan = true;
         self.describe_plan(format!(
@@ -120,11 +119,13 @@ impl Desk {
         let mut edits = vec![Edit::Add(Add {
             tasks: new_tasks(&create.items, is_own.then(|| self.source()))?,
         })];
-        if let Some(goal) = create.global_direction.filter(|_| list.settings.goal.is_none()) {
+        // The plan that an assigned task belongs to is another's, and so is its goal.
+        let lacks_goal = list.settings.goal.is_none() && self.terms.assignment.is_none();
+        if let Some(goal) = create.global_direction.filter(|_| lacks_goal) {
             let patch = patch(json!({ "goal": goal }));
             edits.push(Edit::Configure(Configure { patch, expected_revision: None }));
         }
-        let Edited { ids, .. } = self.change(&Batch { edits, ..Batch::default() })?;
+        let Edited { ids, .. } = self.change_all(edits, None)?;
         self.books.lock().has_plan |= is_own;
         self.describe_plan(format!("Added {}.", words::some(&ids)))
     }

@@ -1,9 +1,11 @@
 //! `todo_list` and `todo_get`.
 
+use std::sync::Arc;
+
 use serde_json::{Value, json};
 use tasklane_client::on;
-use tasklane_core::model::Status;
-use tasklane_core::protocol::{Description, Find, Page, TaskView};
+use tasklane_core::model::{Message, Status};
+use tasklane_core::protocol::{Description, Find, Got, Page, TaskView};
 use tasklane_core::{Error, Result};
 
 use super::desk::{BODY_CHARS, Desk, Reply};
@@ -76,20 +78,30 @@ impl Desk {
     }
 
     pub(super) fn get(&self, tools::Get { id, offset }: tools::Get) -> Result<Reply> {
-        let task = self.task(&id)?;
-        let text = format!("{}\n{}", self.row(&task), page(&task, offset.unwrap_or(0)));
-        Ok(self.reply(text, Some(&task.spec.id), || details(&task)))
+        let got = self.got(&id)?;
+        let task = &got.task;
+        let text = format!("{}\n{}", self.row(task), self.page(&got, offset.unwrap_or(0)));
+        Ok(self.reply(text, Some(&task.spec.id), || details(task)))
+    }
+
+    /// The task's fields from `offset`, as far as a reply has room.
+    pub(super) fn page(&self, got: &Got, offset: usize) -> String {
+        let particulars = model::particulars(&got.task, &got.attempts);
+        let whole = format!("{particulars}\n{}", self.guidance(&got.guidance));
+        page_of(whole.trim_end(), offset, BODY_CHARS - 2 * FRAME_CHARS)
+    }
+
+    /// Leaves out the messages that are about to be delivered by themselves.
+    pub(super) fn guidance(&self, guidance: &[Arc<Message>]) -> String {
+        let books = self.books.lock();
+        let mut guidance = guidance.to_vec();
+        guidance.retain(|message| !books.has_letter(message.id));
+        model::guidance(&guidance)
     }
 }
 
-/// The task's fields from `offset`, as far as a reply has room.
-pub fn page(task: &TaskView, offset: usize) -> String {
-    page_of(task, offset, BODY_CHARS - 2 * FRAME_CHARS)
-}
-
-pub fn page_of(task: &TaskView, offset: usize, chars: usize) -> String {
-    let whole = model::particulars(task, &task.state.previous_attempts);
-    match model::split(model::split(&whole, offset).1, chars) {
+pub fn page_of(whole: &str, offset: usize, chars: usize) -> String {
+    match model::split(model::split(whole, offset).1, chars) {
         (all, "") => all.into(),
         (part, _) => {
             format!("{part}…\nFor the rest, call todo_get with offset {}.", offset + chars)

@@ -11,6 +11,7 @@ use std::collections::BTreeMap;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
+use crate::exit::io_hint;
 use tasklane_client::Paths;
 use tasklane_core::{Error, Result};
 
@@ -46,11 +47,19 @@ impl Need {
     pub fn change(&self, paths: &Paths, remove: bool) -> Result<Change> {
         let refuse = |why: String| {
             let message = format!("cannot use {}: {why}", self.path.display());
-            Error::invalid(message, "Mend the file, and run this again. Nothing was changed.")
+            Error::invalid(
+                message,
+                "Correct that in the file, or move the file away, and run this again. Nothing was changed.",
+            )
         };
         let before = match std::fs::read_to_string(&self.path) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => None,
-            read => Some(read.map_err(|error| refuse(error.to_string()))?),
+            Err(error) => {
+                let message = format!("cannot read {}: {error}", self.path.display());
+                let hint = format!("{} Nothing was changed.", io_hint(&error));
+                return Err(Error::invalid(message, hint));
+            }
+            Ok(text) => Some(text),
         };
         let mut vacancies = remembered(paths).remove(&self.path).unwrap_or_default();
         let after = match &before {
@@ -128,7 +137,10 @@ impl Change {
         written.and_then(|()| replace(&memory(paths), &serde_json::json!(all).to_string())).map_err(
             |error| {
                 let message = format!("cannot write {}: {error}", self.path.display());
-                Error::invalid(message, "Mend that, and run this again: it goes on from here.")
+                Error::invalid(
+                    message,
+                    format!("{} The next `setup` goes on from here.", io_hint(&error)),
+                )
             },
         )
     }

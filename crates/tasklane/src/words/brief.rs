@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use itertools::Itertools;
-use tasklane_core::model::PastAttempt;
+use tasklane_core::model::{Attempt, PastAttempt};
 use tasklane_runner::{Briefing, Channel, Conflict, NOT_COUNTED, Workplace};
 
 use super::model;
@@ -14,11 +14,19 @@ pub fn brief(briefing: &Briefing) -> String {
     let id = &task.spec.id;
     let is_telling =
         |past: &&PastAttempt| !past.reason.as_ref().is_some_and(|why| why.starts_with(NOT_COUNTED));
-    let attempts: Vec<PastAttempt> = attempts.iter().filter(is_telling).cloned().collect();
+    let record = |past: &PastAttempt| Attempt {
+        agent: past.agent.clone(),
+        reason: past.reason.clone(),
+        ..Attempt::new(past.attempt, past.outcome, past.ended_at)
+    };
+    let attempts: Vec<Attempt> = attempts.iter().filter(is_telling).map(record).collect();
+    let results = dependencies.iter().filter_map(|done| {
+        Some(model::field(&format!("Result of {}", done.id), done.summary.as_ref()?))
+    });
     let sections = [
         ("Goal of the whole plan", goal.map(|goal| super::block(goal, 0)).unwrap_or_default()),
         (&format!("Your task: {id}"), model::particulars(task, &attempts)),
-        ("What earlier tasks came to", model::results(dependencies)),
+        ("What earlier tasks came to", results.format("\n").to_string()),
         (
             "Messages from the user",
             messages.iter().map(|message| model::message(message)).join("\n"),

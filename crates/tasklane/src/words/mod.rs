@@ -3,6 +3,7 @@
 //! Styles are always written; `anstream` takes them out again when the output is not a terminal.
 
 mod address;
+pub mod attempt;
 mod brief;
 mod event;
 pub mod model;
@@ -26,9 +27,7 @@ pub use report::Report;
 pub use run::{liveness, progress, run};
 pub use standing::{cause, tally};
 pub use table::{Table, cut, fit};
-pub use task::{
-    LABEL_WIDTH, details, in_full, labelled, marked, new_status, past_attempt, standing,
-};
+pub use task::{LABEL_WIDTH, details, guidance, in_full, labelled, marked, new_status, standing};
 pub use tree::tree;
 
 pub const STRONG: Style = Style::new().bold();

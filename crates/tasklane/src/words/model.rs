@@ -1,12 +1,14 @@
 //! Output for a model: no styles and no padding, as each costs tokens.
 
+use std::sync::Arc;
+
 use itertools::Itertools;
-use tasklane_core::model::{Message, MessageKind, PastAttempt, Status};
-use tasklane_core::protocol::{Dependency, TaskView};
+use tasklane_core::model::{Attempt, Message, MessageKind, Status};
+use tasklane_core::protocol::{Input, TaskView};
 use tasklane_core::{Text, excerpt};
 
 use super::task::fields;
-use super::{line, some};
+use super::{attempt, line, some};
 
 /// How the `source` of a task that a model wrote begins.
 pub const AGENT_SOURCE: &str = "agent:";
@@ -38,7 +40,7 @@ pub fn row(task: &TaskView, is_yours: bool) -> String {
 }
 
 /// Every field that is set.
-pub fn particulars(task: &TaskView, attempts: &[PastAttempt]) -> String {
+pub fn particulars(task: &TaskView, attempts: &[Attempt]) -> String {
     let title = ("Title", task.spec.title.to_string());
     let all = [title].into_iter().chain(fields(task, attempts));
     // Only a plan's file is worth knowing of.
@@ -49,11 +51,31 @@ pub fn particulars(task: &TaskView, attempts: &[PastAttempt]) -> String {
 }
 
 /// What the tasks before this one came to.
-pub fn results(dependencies: &[Dependency]) -> String {
-    let results = dependencies
-        .iter()
-        .filter_map(|done| Some(field(&format!("Result of {}", done.id), done.summary.as_ref()?)));
-    results.format("\n").to_string()
+pub fn inputs(inputs: &[Input]) -> String {
+    let describe = |input: &Input| Some(field(&format!("Result of {}", input.id), &result(input)?));
+    inputs.iter().filter_map(describe).join("\n")
+}
+
+/// The summary, then the commits and flags. `None` if the task left none of those.
+pub fn result(input: &Input) -> Option<String> {
+    let mut lines: Vec<String> = input.summary.iter().map(Text::to_string).collect();
+    if !input.commits.is_empty() {
+        let commits = input.commits.iter().map(|commit| attempt::commit(commit)).join(", ");
+        lines.push(format!("Commits: {commits}"));
+    }
+    if !input.flags.is_empty() {
+        lines.push(format!("Flags: {}", attempt::flags(&input.flags)));
+    }
+    (!lines.is_empty()).then(|| lines.join("\n"))
+}
+
+/// What people have said about a task, oldest first.
+pub fn guidance(messages: &[Arc<Message>]) -> String {
+    let describe = |message: &Arc<Message>| match &message.by {
+        Some(by) => field(&format!("Guidance from {by}"), &message.text),
+        None => field("Guidance", &message.text),
+    };
+    messages.iter().map(describe).join("\n")
 }
 
 pub fn message(message: &Message) -> String {

@@ -1,12 +1,14 @@
 //! One task, in a word and in full.
 
+use std::sync::Arc;
+
 use anstyle::Style;
 use itertools::Itertools;
-use tasklane_core::model::{PastAttempt, Status};
+use tasklane_core::model::{Attempt, Message, Status};
 use tasklane_core::protocol::{Edited, Got, TaskView};
 use tasklane_core::{Text, excerpt};
 
-use super::{BAD, BUSY, FAINT, GOOD, NEEDY, PLAIN, STRONG, block, line, name, run, some, time};
+use super::{BAD, BUSY, FAINT, GOOD, NEEDY, PLAIN, STRONG, attempt, block, line, run, some, time};
 
 pub const LABEL_WIDTH: usize = 14;
 
@@ -55,7 +57,7 @@ pub fn new_status(edited: &Edited) -> String {
 }
 
 /// Each field with its label, but for the id, title and status. One that is not set is empty.
-pub(super) fn fields(task: &TaskView, attempts: &[PastAttempt]) -> Vec<(&'static str, String)> {
+pub(super) fn fields(task: &TaskView, attempts: &[Attempt]) -> Vec<(&'static str, String)> {
     let spec = &task.spec;
     let optional = |text: &Option<Text>| text.as_deref().unwrap_or_default().to_owned();
     let bullets = |entries: &[Text]| entries.iter().map(|entry| format!("- {entry}")).join("\n");
@@ -85,12 +87,12 @@ pub(super) fn fields(task: &TaskView, attempts: &[PastAttempt]) -> Vec<(&'static
         ("Session", optional(&spec.session)),
         ("Source", optional(&spec.source)),
         ("Metadata", spec.metadata.iter().map(|(key, value)| format!("{key}: {value}")).join("\n")),
-        ("Attempts", attempts.iter().map(past_attempt).join("\n")),
+        ("Attempts", history(task, attempts)),
     ]
 }
 
 /// Every field that is set, then the caller's own.
-pub fn details(task: &TaskView, attempts: &[PastAttempt], more: Vec<(&str, String)>) -> String {
+pub fn details(task: &TaskView, attempts: &[Attempt], more: Vec<(&str, String)>) -> String {
     let (spec, (style, word, detail)) = (&task.spec, standing(task));
     let status = after_label("Status", format!("{style}{word}{style:#}  {detail}").trim_end());
     let fields = labelled(fields(task, attempts).into_iter().chain(more));
@@ -99,19 +101,25 @@ pub fn details(task: &TaskView, attempts: &[PastAttempt], more: Vec<(&str, Strin
 }
 
 /// With what blocks it and who runs it.
-pub fn in_full(Got { task, runs, .. }: &Got) -> String {
+pub fn in_full(got: &Got) -> String {
+    let Got { task, runs, .. } = got;
     let blockers = task
         .blocked_by
         .iter()
         .map(|other| format!("{} {} ({})", other.id, excerpt(&other.title, 60), other.status));
     let state = &task.state;
+    let reported =
+        got.reported.as_ref().map(|_| "done, which its claimant has yet to check".into());
     let more = vec![
+        ("In all", attempt::totals(&got.totals)),
+        ("Guidance", guidance(&got.guidance)),
         ("Blocked by", blockers.chain(task.more_blockers.then(|| "and more".into())).join("\n")),
         ("Runs", runs.iter().map(run).join("\n")),
+        ("Reported", reported.unwrap_or_default()),
         ("Changed", format!("{}, in revision {}", time(state.updated_at), state.revision)),
     ];
 
-    details(task, &state.previous_attempts, more)
+    details(task, &got.attempts, more)
 }
 
 /// A line for each field that is set.
@@ -126,8 +134,22 @@ fn after_label(label: &str, value: &str) -> String {
     format!("{FAINT}{label:LABEL_WIDTH$}{FAINT:#}{value}")
 }
 
-pub fn past_attempt(past: &PastAttempt) -> String {
-    let agent = past.agent.as_ref().map(|agent| format!(" ({agent})")).unwrap_or_default();
-    let reason = past.reason.as_ref().map(|reason| format!(": {reason}")).unwrap_or_default();
-    format!("{}{agent} {}{reason}", past.attempt, name(past.outcome))
+/// What people have said about a task, a message to a line.
+pub fn guidance(messages: &[Arc<Message>]) -> String {
+    let describe = |message: &Arc<Message>| {
+        let by = message.by.as_deref().unwrap_or("someone");
+        let queued = if message.kept { "" } else { " (queued)" };
+        format!("{by}{queued}: {}", message.text.lines().join("\n  "))
+    };
+    messages.iter().map(describe).join("\n")
+}
+
+/// A summary that the task itself shows is not repeated.
+fn history(task: &TaskView, attempts: &[Attempt]) -> String {
+    let describe = |record: &Attempt| {
+        let mut record = record.clone();
+        record.summary.take_if(|summary| task.spec.summary.as_ref() == Some(summary));
+        attempt::attempt(&record)
+    };
+    attempts.iter().map(describe).join("\n")
 }
