@@ -1,0 +1,131 @@
+//! Writes the git directory that a child gets. It borrows the user's objects, and shares nothing else.
+
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use crate::config::{self, Config};
+use crate::error::Result;
+use crate::executor::Executor;
+use crate::files;
+use crate::git::{self, Git};
+
+const BRANCH: &str = "refs/heads/task";
+/// Lists the refs that the directory began with. A directory without it is not one that we made.
+pub const INITIAL_REFS: &str = "tasklane-refs";
+/// Without `shallow`, `git log` fails in a shallow clone.
+const COPIED: [&str; 4] = ["shallow", "info/exclude", "info/attributes", "git-crypt"];
+
+/// What all private git directories of one repository have in common.
+pub struct Template {
+    /// The user's git directory.
+    source: PathBuf,
+    config: Vec<u8>,
+    /// Lines of `packed-refs`.
+    refs: String,
+}
+
+/// What differs from one to the next.
+#[derive(Default)]
+pub struct Layout<'a> {
+    pub commit: &'a str,
+    pub is_detached: bool,
+    /// Further branches, each with its commit.
+    pub branches: Vec<(&'a str, &'a str)>,
+    /// Another directory of objects to borrow.
+    pub objects: Option<&'a Path>,
+    pub excluded: &'a [PathBuf],
+    pub index: Option<&'a Path>,
+}
+
+impl Template {
+    pub fn new(source: &Path, config: Vec<u8>) -> Self {
+        Self { source: source.into(), config, refs: String::new() }
+    }
+
+    /// Builds take their version from tags, and checks compare with `origin/main`.
+    ///
+    /// Few are copied, as one whose commit the user prunes breaks the child's `git log --all`.
+    pub fn with_refs(mut self, x: &dyn Executor, git: &Git, base: Option<&str>) -> Result<Self> {
+        let branches = ["HEAD", "main", "master"].into_iter().chain(base);
+        let patterns = branches.map(|branch| format!("refs/remotes/*/{branch}"));
+        let format = ["--format=%(objectname) %(refname)", "refs/tags"];
+        let refs = git.command("for-each-ref").args(format).args(patterns).run(x)?;
+        self.refs = String::from_utf8_lossy(&refs).into();
+        Ok(self)
+    }
+
+    /// The template of a submodule, whose git directory `git` is in.
+    pub fn of_module(x: &dyn Executor, git: &Git, source: &Path, outside: &Config) -> Result<Self> {
+        let config = Config::read(x, git)?.private_copy(outside, source);
+        Self::new(source, config).with_refs(x, git, None)
+    }
+
+    /// Replaces whatever is at `directory`. Doing it by hand spares `git init`, and its templates.
+    pub fn write(&self, directory: &Path, layout: &Layout) -> Result<()> {
+        files::remove(directory)?;
+        for name in ["objects/pack", "refs/tags", "hooks", "info"] {
+            files::make_directory(&directory.join(name))?;
+        }
+        for name in COPIED {
+            let source = self.source.join(name);
+            files::copy_tree(&source.canonicalize().unwrap_or(source), &directory.join(name))?;
+        }
+        let mut config = self.config.clone();
+        let hooks = directory.join("hooks");
+        config::add(&mut config, "core", None, "hookspath", hooks.as_os_str().as_bytes());
+        files::write(&directory.join("config"), config)?;
+
+        let users = self.source.join("objects");
+        let borrowed: Vec<&Path> = [users.as_path()].into_iter().chain(layout.objects).collect();
+        write_alternates(&directory.join("objects"), &borrowed)?;
+        self.write_refs(directory, layout)?;
+        exclude(directory, layout.excluded)?;
+        if let Some(index) = layout.index {
+            files::copy_index(index, &directory.join("index"))?;
+        }
+        Ok(())
+    }
+
+    fn write_refs(&self, directory: &Path, layout: &Layout) -> Result<()> {
+        let mut refs = self.refs.clone();
+        let mut names = vec![BRANCH.to_owned()];
+        for (branch, commit) in &layout.branches {
+            let name = format!("refs/heads/{branch}");
+            let path = Path::new(&name);
+            if names.iter().all(|other| !path.starts_with(other)) {
+                refs += &format!("{commit} {name}\n");
+                names.push(name);
+            }
+        }
+        files::write(&directory.join("packed-refs"), &refs)?;
+        let commit = layout.commit;
+        files::write(&directory.join(INITIAL_REFS), format!("{refs}{commit} {BRANCH}\n"))?;
+        files::write(&directory.join(BRANCH), format!("{commit}\n"))?;
+        let head = if layout.is_detached { commit.into() } else { format!("ref: {BRANCH}") };
+        files::write(&directory.join("HEAD"), head + "\n")
+    }
+}
+
+pub fn write_alternates(objects: &Path, borrowed: &[&Path]) -> Result<()> {
+    let mut text = Vec::new();
+    for directory in borrowed {
+        text.extend(directory.as_os_str().as_bytes());
+        text.push(b'\n');
+    }
+    files::write(&objects.join("info/alternates"), text)
+}
+
+fn exclude(directory: &Path, paths: &[PathBuf]) -> Result<()> {
+    if paths.is_empty() {
+        return Ok(());
+    }
+    let file = directory.join("info/exclude");
+    let mut text = files::read(&file)?.unwrap_or_default();
+    for path in paths {
+        text.push(b'\n');
+        text.extend(git::ignore_pattern(path));
+    }
+    text.push(b'\n');
+    files::remove(&file)?;
+    files::write(&file, text)
+}
