@@ -196,8 +196,9 @@ impl Host for World {
     }
 
     fn random(&mut self) -> u128 {
+        // The list's identity takes 0, so that the seeds can name their runs from 1.
         self.randoms += 1;
-        self.randoms
+        self.randoms - 1
     }
 
     fn process(&self, pid: u32) -> Option<Process> {
