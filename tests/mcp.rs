@@ -69,7 +69,7 @@ fn a_plan_is_written_worked_through_and_replaced_by_the_next() {
     agent.says("todo_claim", json!({ "id": null, "owner": null }), "Claimed a, attempt 1");
     let failed = json!({ "id": "a", "status": "failed", "reason": "No luck", "notes": "Try the other lexer" });
     agent.says("todo_update", failed, "[pending] a");
-    agent.says("todo_claim", json!({ "id": "Do a" }), "Try the other lexer\nAttempts: 1 (host-");
+    agent.says("todo_claim", json!({ "id": "Do a" }), "Try the other lexer\nAttempts:\n  1 (host-");
     agent.says("todo_list", json!({}), "(yours)\n[pending] b: Do b depends_on=a");
     let completed = json!({ "id": "a", "status": "completed", "summary": "See lex.rs", "evidence": ["9 tests"] });
     agent.says("todo_update", completed.clone(), "Now ready: b");
@@ -317,7 +317,8 @@ fn whatever_is_long_comes_in_pages_that_leave_nothing_out() {
                 .ok("todo_get", json!({ "id": long(0), "offset": offset.parse::<u64>().unwrap() })),
         );
     }
-    assert_eq!(['é', '¿'].map(|c| pages.concat().matches(c).count()), [30_000, 9_000]);
+    // The steer comes once as mail, and is then part of the task's guidance.
+    assert_eq!(['é', '¿'].map(|c| pages.concat().matches(c).count()), [30_000, 2 * 9_000]);
 }
 
 #[test]

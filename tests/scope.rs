@@ -35,8 +35,9 @@ fn a_child_whose_work_is_checked_can_free_no_other_task_by_any_command() {
     let child = Child::start(
         "tasklane add Own; tasklane add Next --after T1; tasklane add Free
          tasklane add Gate --needs-approval; tasklane add Held --status on_hold
-         tasklane add Group --group; echo [] > none.json",
+         tasklane add Group --group",
     );
+    child.home.write("none.json", r#"{"tasks": []}"#);
     let revision = child.home.json("list")["revision"].take();
     let commands = [
         "claim",

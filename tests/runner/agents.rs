@@ -85,7 +85,7 @@ fn only_a_report_counts_and_a_silent_exit_a_crash_and_a_hang_each_fail() {
 fn the_check_comes_before_completion_and_no_child_gets_round_it() {
     let home = with_agent(
         "case $this in
-            T1.1) touch broken; tasklane drop --force; tasklane done T3; tasklane claim; tasklane done --force ;;
+            T1.1) touch broken; tasklane drop --force; tasklane done T3; tasklane claim; tasklane done --force; tasklane done ;;
             T1.2) rm broken; tasklane done ;;
             *) [ -e checked ] && tasklane done ;;
         esac",
@@ -96,7 +96,7 @@ fn the_check_comes_before_completion_and_no_child_gets_round_it() {
         .ends(0, "finished 3 tasks, and 1 attempt failed");
     assert!(
         home.read("T1.2.brief")
-            .contains("the check `sh check.sh` ended with exit status: 3\n  line 7: no good")
+            .contains("the check `sh check.sh` ended with exit status: 3\n      line 7: no good")
     );
     assert!(home.path("T3.1.brief").exists() && endings(&home, "T2").is_empty());
 }

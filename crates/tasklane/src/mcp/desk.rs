@@ -149,7 +149,7 @@ impl Desk {
         };
         match result {
             Ok(reply) => Ok(Reply { text: with_mail(&reply.text, reply.task.as_ref()), ..reply }),
-            Err(error) => Err(with_mail(&explain(&error), named.as_ref())),
+            Err(error) => Err(with_mail(&explain(&error, &self.terms), named.as_ref())),
         }
     }
 
@@ -230,9 +230,10 @@ impl Desk {
 }
 
 /// The daemon's hints speak of runs and commands. A model has tools.
-pub fn explain(error: &Error) -> String {
+pub fn explain(error: &Error, terms: &Terms) -> String {
+    let scope_hint = error.needs.map(|needs| scope_hint(needs, terms));
     let hint = match error.kind {
-        _ if let Some(needs) = error.needs => scope_hint(needs),
+        _ if let Some(hint) = &scope_hint => hint,
         ErrorKind::RunRequired => {
             "That task is not yours: leave it as it is, and in the plan. todo_claim gives you your own."
         }
@@ -249,17 +250,18 @@ pub fn explain(error: &Error) -> String {
     format!("Error: {}.\n{hint}", model::split(&message, BODY_CHARS / 2).0)
 }
 
-fn scope_hint(needs: Permission) -> &'static str {
-    match needs {
-        Permission::Approve => {
-            "Ask the user, who can do it, or start this server with `--allow approve`."
+fn scope_hint(needs: Permission, terms: &Terms) -> String {
+    let ask = |grant| {
+        format!("Ask the user, who can do it, or start this server with `--allow {grant}`.")
+    };
+    match (needs, &terms.assignment) {
+        (Permission::Unscoped, _) | (Permission::OtherTasks, None) => {
+            "Ask the user to do it.".into()
         }
-        Permission::Force => {
-            "Ask the user, who can do it, or start this server with `--allow force`."
-        }
-        Permission::OtherTasks => {
-            "You were started for one task: report on it with todo_update. Add any further work with todo_create."
-        }
-        Permission::Unscoped => "Ask the user to do it.",
+        (Permission::Approve, None) => ask("approve"),
+        (Permission::Force, None) => ask("force"),
+        (_, Some(Assignment { task, .. })) => format!(
+            "You were started for {task}: report on it with todo_update. Add any further work with todo_create."
+        ),
     }
 }

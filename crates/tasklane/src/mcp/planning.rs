@@ -33,7 +33,8 @@ impl Desk {
         let list = self.describe()?;
         let own = if list.counts.open() > 0 { self.own_tasks()? } else { Vec::new() };
         let others_open = list.counts.open() - own.iter().filter(|task| is_open(task)).count();
-        if others_open > 0 && !own.iter().any(is_open) {
+        // An assigned server can write no plan at all, as the daemon will say.
+        if others_open > 0 && !own.iter().any(is_open) && self.terms.assignment.is_none() {
             return Err(Error::conflict(
                 format!(
                     "the list has {} from outside any plan of yours",

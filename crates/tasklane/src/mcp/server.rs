@@ -153,7 +153,7 @@ impl ServerHandler for Server {
                 let _turn = Some(self.0.turn.lock().await).filter(|_| !request.may_wait());
                 spawn_blocking(move || desk.answer(&id, request)).await.map_err(crashed)?
             }
-            Err(error) => Err(explain(&error)),
+            Err(error) => Err(explain(&error, &self.0.terms)),
         };
         Ok(match answer {
             Ok(reply) => {
