@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 use tasklane_core::model::Status;
-use tasklane_core::protocol::{WaitCause, Description, Find, Outcome, Why};
+use tasklane_core::protocol::{Description, Find, Outcome, WaitCause, Why};
 
 use crate::context::Context;
 use crate::exit::Result;

@@ -5,7 +5,7 @@ use std::io::{Read, Seek, SeekFrom};
 
 use tasklane_core::model::Status;
 use tasklane_core::protocol::{
-    AllLists, WaitCause, Describe, Description, Event, Find, Get, Got, Log, TaskView, Why,
+    AllLists, Describe, Description, Event, Find, Get, Got, Log, TaskView, WaitCause, Why,
 };
 use tasklane_core::{Text, limits};
 use tasklane_runner::LogPath;
@@ -77,7 +77,7 @@ pub enum Body {
         running: Vec<TaskView>,
     },
     Task {
-        got: Got,
+        got: Box<Got>,
         causes: Vec<WaitCause>,
         history: Vec<Event>,
         log: String,
@@ -260,11 +260,12 @@ fn task(context: &mut Context, id: &Text, history: &History) -> Result<Body> {
     let causes = context.fetch(&Why { task: id.clone(), at: None })?.causes;
     let is_known = (&history.of.0, &history.of.1) == (&context.list, id);
     let history = if is_known { history.events.clone() } else { Vec::new() };
+    let list = context.describe(None)?.unwrap_or_default();
     let mut logs = (1..=got.task.state.attempt)
         .rev()
-        .map(|attempt| LogPath::of(&context.paths, &context.list, &got.task, attempt));
+        .map(|attempt| LogPath::of(&context.paths, &list, &got.task, attempt));
     let log = logs.find_map(|path| tail(&path).ok()).unwrap_or_default();
-    Ok(Body::Task { got, causes, history, log })
+    Ok(Body::Task { got: got.into(), causes, history, log })
 }
 
 fn tail(path: &LogPath) -> std::io::Result<String> {

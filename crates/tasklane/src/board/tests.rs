@@ -27,13 +27,12 @@ fn parse<T: DeserializeOwned>(value: Value) -> T {
 
 fn tasks() -> Vec<TaskView> {
     let blocker = json!({ "id": "T3", "title": "Count visits", "status": "in_progress" });
-    let failure = json!({ "attempt": 1, "agent": "night/2", "outcome": "failed", "reason": "the check failed", "ended_at": at(2, 0) });
     let tasks = [
         json!({ "title": "Create the project", "status": "completed", "phase": "Build" }),
         json!({ "title": "リンクを保存して短いコードを生成する", "status": "pending", "ready": true, "priority": 2, "phase": "Build", "depends_on": ["T1"] }),
         json!({ "title": "Count visits", "status": "in_progress", "owner": "night/1", "role": "backend", "attempt": 1, "started_at": at(2, 30), "phase": "Build", "depends_on": ["T1"] }),
         json!({ "title": "Serve redirects, and cache those that are asked for most", "status": "pending", "phase": "Ship", "depends_on": ["T3"], "blocked_by": [blocker],
-                "failures": 1, "previous_attempts": [failure], "acceptance_criteria": ["A link leads on", "An unknown code is a 404"] }),
+                "failures": 1 }),
         json!({ "title": "Pick a licence", "status": "on_hold", "hold_reason": "MIT or Apache?", "phase": "Ship" }),
         json!({ "title": "Deploy", "status": "awaiting_approval", "phase": "Ship", "depends_on": ["T4"] }),
     ];
@@ -58,6 +57,17 @@ fn links() -> Description {
         "busy",
         1,
         json!({ "completed": 1, "pending": 2, "in_progress": 1, "on_hold": 1, "awaiting_approval": 1 }),
+    )
+}
+
+fn failed_once() -> Got {
+    let failure = json!({
+        "attempt": 1, "agent": "night/2", "outcome": "failed", "cause": "check_failed", "reason": "redirects",
+        "started_at": at(1, 20), "ended_at": at(2, 0), "kept": [{ "branch": "tasklane-work/T4" }],
+    });
+    let answer = json!({ "id": 1, "kind": "steer", "text": "Use a 301", "by": "ada", "at": at(2, 10), "kept": true });
+    parse(
+        json!({ "revision": 12, "task": tasks()[3], "attempts": [failure], "guidance": [answer] }),
     )
 }
 
@@ -108,9 +118,9 @@ fn sight(screen: &Screen) -> Sight {
         Screen::Timeline => Body::Timeline { events: events(), running: column(3).items },
         Screen::Worker(name) => Body::Worker { name: name.clone(), held: held() },
         Screen::Task(_) => Body::Task {
-            got: parse(json!({ "revision": 12, "task": tasks()[3] })),
+            got: failed_once().into(),
             causes: parse(json!([{ "skipped": 0, "reason": "T3 is in progress with night/1" }])),
-            history: events()[1..3].into(),
+            history: events()[2..3].into(),
             log: "running 2 tests\ntest redirects ... FAILED".into(),
         },
     };

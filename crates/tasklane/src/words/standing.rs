@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 use tasklane_core::model::Status;
-use tasklane_core::protocol::{WaitCause, Description};
+use tasklane_core::protocol::{Description, WaitCause};
 
 use super::{Address, FAINT, STRONG, line};
 

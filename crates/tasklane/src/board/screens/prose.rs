@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 use tasklane_core::Text;
-use tasklane_core::protocol::{WaitCause, Event, Got};
+use tasklane_core::protocol::{Event, Got, WaitCause};
 
 use super::{Canvas, Pane, Row, Target, styled};
 use crate::board::sight::Screen;
@@ -10,7 +10,13 @@ use crate::words::{self, LABEL_WIDTH, STRONG};
 
 const LOG_LINES: usize = 30;
 
-pub fn task(got: &Got, causes: &[WaitCause], history: &[Event], log: &str, canvas: &Canvas) -> Pane {
+pub fn task(
+    got: &Got,
+    causes: &[WaitCause],
+    history: &[Event],
+    log: &str,
+    canvas: &Canvas,
+) -> Pane {
     let log = log.lines().tail(LOG_LINES).map(|line| format!("  {}", words::line(line))).join("\n");
     let sections = [
         (
