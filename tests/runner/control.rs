@@ -6,10 +6,6 @@ use serde_json::json;
 use super::{endings, is_alive, paused, resume, start, told, with_agent};
 use crate::support::{LIST, signal, wait_until};
 
-/// Leaves behind a process that has left its parent, its group and its session, and ignores SIGTERM.
-const ESCAPE: &str = "(setsid sh -c 'trap \"\" TERM; echo $$ > ~/escaped.pid; exec sleep 600' &)
-    until [ -s ~/escaped.pid ]; do sleep 0.01; done";
-
 #[test]
 fn the_first_ctrl_c_drains_and_the_second_stops_and_releases() {
     let home = with_agent("trap 'exit 0' TERM; pause $TASKLANE_TASK; tasklane done");
@@ -55,36 +51,6 @@ fn at_the_deadline_everything_stops_and_nothing_has_failed() {
     assert!(home.connect().task("T1")["failures"].is_null());
     home.run("run --agent fake --deadline 25:00").ends(2, "07:30");
     home.run("run --dry-run --deadline 7:30 -- true").ends(0, "Task");
-}
-
-#[test]
-fn after_kill_9_of_the_runner_no_descendant_works_on() {
-    let home = with_agent(&format!("{ESCAPE}; trap '' TERM; pause child"));
-    home.ok("add Task");
-    let runner = start(&home, "--agent fake");
-    let descendants = ["child", "escaped"].map(|name| paused(&home, name));
-    drop(runner);
-    wait_until("they are gone", || !descendants.into_iter().any(is_alive));
-    wait_until("the task is offered again", || endings(&home, "T1") == "interrupted");
-}
-
-#[test]
-fn a_keeper_that_is_killed_takes_its_child_with_it_and_costs_the_task_nothing() {
-    let home = with_agent("echo $PPID > ~/keeper.pid; pause child");
-    home.ok("add Task");
-    let mut runner = start(&home, "--agent fake");
-    let child = paused(&home, "child");
-    signal(paused(&home, "keeper"), Signal::KILL);
-    assert_eq!((runner.code(), endings(&home, "T1")), (Some(1), "released".into()));
-    wait_until("the child is gone", || !is_alive(child));
-}
-
-#[test]
-fn what_a_child_leaves_running_is_gone_before_the_check() {
-    let home = with_agent(&format!("{ESCAPE}; tasklane done"));
-    home.ok("add Task");
-    home.run("run --agent fake --check '! [ -s escaped.pid ] || ! kill -0 $(cat escaped.pid)'")
-        .ends(0, "1 task.");
 }
 
 #[test]

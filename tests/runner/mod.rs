@@ -1,11 +1,13 @@
 //! `tasklane run`, with shell scripts that stand in for agents.
 
 mod agents;
+mod briefs;
 mod commands;
 mod control;
 mod landing;
+mod outages;
 mod presets;
-mod storms;
+mod processes;
 mod worktrees;
 
 use std::process::Stdio;
@@ -59,4 +61,11 @@ fn endings(home: &Home, id: &str) -> String {
     let task = home.connect().task(id);
     let past = task["previous_attempts"].as_array().into_iter().flatten();
     past.map(|past| past["outcome"].as_str().unwrap()).collect::<Vec<_>>().join(" ")
+}
+
+/// "check_failed conflict": why those of the task's attempts ended that have a cause.
+fn causes(home: &Home, id: &str) -> String {
+    let got = home.json(&format!("show {id}"));
+    let records = got["attempts"].as_array().into_iter().flatten();
+    records.filter_map(|record| record["cause"].as_str()).collect::<Vec<_>>().join(" ")
 }

@@ -9,7 +9,7 @@ use std::marker::PhantomData;
 use std::net::Shutdown;
 use std::os::unix::net::UnixStream;
 use std::sync::Arc;
-use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
+use std::sync::mpsc::{Receiver, sync_channel};
 use std::time::SystemTime;
 
 use parking_lot::{Condvar, Mutex, MutexGuard};
@@ -79,8 +79,10 @@ struct Pending {
     may_grant: bool,
     /// If not, it was made after the daemon had gone, whether or not that was known yet.
     was_sent: bool,
-    reply: SyncSender<Result<Box<RawValue>>>,
+    reply: OnReply,
 }
+
+type OnReply = Box<dyn FnOnce(Result<Box<RawValue>>) + Send>;
 
 impl Session {
     /// Connects at the first call. `listener` is given each notification, on the thread that reads
@@ -120,7 +122,23 @@ impl Session {
         envelope: &Envelope,
         params: &impl Serialize,
     ) -> Call<T> {
-        let (reply, result) = sync_channel(1);
+        let (sender, result) = sync_channel(1);
+        let id = self.start(method, envelope, params, Box::new(move |reply| _ = sender.send(reply)));
+        Call { id, result, reply: PhantomData }
+    }
+
+    /// `then` is given the reply on the thread that reads replies, so it must not use the session.
+    pub fn send_then<M: Method>(
+        &self,
+        envelope: &Envelope,
+        params: &M,
+        then: impl FnOnce(Result<M::Reply>) + Send + 'static,
+    ) -> CallId {
+        let decode = |reply: Result<Box<RawValue>>| then(reply.and_then(|raw| wire::decode(&raw)));
+        self.start(M::NAME, envelope, params, Box::new(decode))
+    }
+
+    fn start(&self, method: &str, envelope: &Envelope, params: &impl Serialize, reply: OnReply) -> CallId {
         let mut state = self.0.state.lock();
         state.last_id += 1;
         let id = CallId(state.last_id);
@@ -133,7 +151,7 @@ impl Session {
         if state.stream.is_none() {
             self.0.stirred.notify_one();
         }
-        Call { id, result, reply: PhantomData }
+        id
     }
 
     /// Ends one call's wait for a task.
@@ -211,8 +229,9 @@ impl State {
     }
 
     fn fail_calls(&mut self, error: &Error) {
-        let calls = std::mem::take(&mut self.pending).into_values();
-        calls.for_each(|call| _ = call.reply.send(Err(error.clone())));
+        for call in std::mem::take(&mut self.pending).into_values() {
+            (call.reply)(Err(error.clone()));
+        }
     }
 
     /// Done before the caller hears of the run, so that no restart can fall in between.
@@ -220,6 +239,7 @@ impl State {
         #[derive(Deserialize)]
         struct Grant {
             run: Option<Text>,
+            delegated_run: Option<Text>,
             task: Option<Owned>,
             metadata: Option<RunMetadata>,
             next: Option<Box<Grant>>,
@@ -232,10 +252,13 @@ impl State {
 
         let grant = serde_json::from_str::<Grant>(result.get()).ok();
         let grant = grant.map(|mut grant| grant.next.take().map_or(grant, |next| *next));
-        if let Some(Grant { run: Some(run), task: Some(task), metadata: Some(metadata), .. }) =
-            grant
-        {
-            self.held.insert(run.clone(), running(run, task.owner.unwrap_or_default(), &metadata));
+        let Some(Grant { run, delegated_run, task: Some(task), metadata: Some(metadata), .. }) = grant
+        else {
+            return;
+        };
+        let agent = task.owner.unwrap_or_default();
+        for run in run.into_iter().chain(delegated_run) {
+            self.held.insert(run.clone(), running(run, agent.clone(), &metadata));
         }
     }
 }
@@ -327,7 +350,7 @@ impl Shared {
             _ => {}
         }
         if let Some(call) = state.pending.remove(&id) {
-            _ = call.reply.send(result);
+            (call.reply)(result);
         }
     }
 }

@@ -1,17 +1,23 @@
-//! What an attempt's programs print.
+//! What an attempt's programs print, kept in the state directory within bounds.
 
-use std::fs::File;
+use std::cmp::Reverse;
+use std::fs::{DirEntry, File};
 use std::io::Write;
 use std::path::PathBuf;
+use std::time::Duration;
 
 use tasklane_client::Paths;
-use tasklane_core::protocol::TaskView;
+use tasklane_core::protocol::{Description, TaskView};
 
-use crate::task_key;
+use crate::key::{slug, task_key};
 
-/// At this size a log becomes the older half of itself, in place of the last such.
-const HALF_BYTES: usize = 2 << 20;
-const TAIL_BYTES: usize = 4_000;
+/// A log is rotated at this size, and one old file is kept.
+const ROTATE_BYTES: u64 = 2 << 20;
+/// The most that all logs together may take.
+const TOTAL_BYTES_MAX: u64 = 1 << 30;
+/// What the smallest file takes of a disk.
+const FILE_BYTES_MIN: u64 = 4096;
+const AGE_MAX: Duration = Duration::from_hours(30 * 24);
 
 pub struct LogPath(pub PathBuf);
 
@@ -19,13 +25,28 @@ pub struct LogPath(pub PathBuf);
 pub(crate) struct Log {
     path: LogPath,
     file: Option<File>,
-    length: usize,
-    tail: Vec<u8>,
+    length: u64,
 }
 
 impl LogPath {
-    pub fn of(paths: &Paths, list: &str, task: &TaskView, attempt: u32) -> Self {
-        Self(directory(paths).join(format!("{}.{attempt}.log", task_key(list, task))))
+    pub(crate) fn new(paths: &Paths, key: &str, attempt: u32) -> Self {
+        Self(directory(paths).join(format!("{key}.{attempt}.log")))
+    }
+
+    pub(crate) fn before_any_work(paths: &Paths, list: &str) -> Self {
+        Self(directory(paths).join(format!("{}.log", slug("start", &list))))
+    }
+
+    /// Where this attempt's log is, or will be.
+    pub fn of(paths: &Paths, list: &Description, task: &TaskView, attempt: u32) -> Self {
+        // 0.4.0 knew a list by its name.
+        let by_name = Self::new(paths, &task_key(&list.list, task), attempt);
+        match &list.identity {
+            Some(identity) if !by_name.0.exists() => {
+                Self::new(paths, &task_key(identity, task), attempt)
+            }
+            _ => by_name,
+        }
     }
 
     pub fn older(&self) -> PathBuf {
@@ -35,34 +56,57 @@ impl LogPath {
 
 impl Log {
     pub fn new(path: LogPath) -> Self {
-        Self { path, file: None, length: 0, tail: Vec::new() }
+        Self { path, file: None, length: 0 }
     }
 
     pub fn write(&mut self, bytes: &[u8]) {
-        if self.length + bytes.len() > HALF_BYTES {
+        if self.length + bytes.len() as u64 > ROTATE_BYTES {
             _ = std::fs::rename(&self.path.0, self.path.older());
-            (self.file, self.length) = (None, 0);
+            self.file = None;
         }
         if self.file.is_none() {
-            _ = self.path.0.parent().map(std::fs::create_dir_all);
-            self.file = File::create(&self.path.0).ok();
+            self.open();
         }
-        self.file.iter().for_each(|mut file| _ = file.write_all(bytes));
-        self.length += bytes.len();
-        self.tail.extend(&bytes[bytes.len().saturating_sub(TAIL_BYTES)..]);
-        self.tail.drain(..self.tail.len().saturating_sub(TAIL_BYTES));
+        if let Some(file) = &mut self.file {
+            _ = file.write_all(bytes);
+            self.length += bytes.len() as u64;
+        }
     }
 
-    /// The end of what was written since the last call, without its colours.
-    pub fn take_tail(&mut self) -> String {
-        let text = String::from_utf8_lossy(&self.tail).into_owned();
-        let is_cut = std::mem::take(&mut self.tail).len() == TAIL_BYTES;
-        let whole_lines = text.split_once('\n').filter(|(_, rest)| is_cut && !rest.is_empty());
-        anstream::adapter::strip_str(whole_lines.map_or(&*text, |(_, rest)| rest).trim())
-            .to_string()
+    /// The set-up, the child and the check write to one file in turn.
+    fn open(&mut self) {
+        if let Some(directory) = self.path.0.parent() {
+            _ = std::fs::create_dir_all(directory);
+        }
+        self.file = File::options().create(true).append(true).open(&self.path.0).ok();
+        let metadata = self.file.as_ref().and_then(|file| file.metadata().ok());
+        self.length = metadata.map_or(0, |metadata| metadata.len());
+    }
+
+    /// Its path, if anything was written.
+    pub fn written(self) -> Option<PathBuf> {
+        self.file.map(|_| self.path.0)
     }
 }
 
-pub(crate) fn directory(paths: &Paths) -> PathBuf {
+/// Removes the logs that are too old, and then the oldest until the rest fit.
+pub(crate) fn prune(paths: &Paths) {
+    let describe = |log: DirEntry| {
+        let file = log.metadata().ok()?;
+        Some((file.modified().ok()?, file.len().max(FILE_BYTES_MIN), log.path()))
+    };
+    let entries = directory(paths).read_dir().into_iter().flatten().flatten();
+    let mut logs: Vec<_> = entries.filter_map(describe).collect();
+    logs.sort_by_key(|&(modified, ..)| Reverse(modified));
+    let mut total = 0;
+    for (modified, bytes, path) in logs {
+        total += bytes;
+        if total > TOTAL_BYTES_MAX || modified.elapsed().is_ok_and(|age| age > AGE_MAX) {
+            _ = std::fs::remove_file(path);
+        }
+    }
+}
+
+pub fn directory(paths: &Paths) -> PathBuf {
     paths.state.join("logs")
 }

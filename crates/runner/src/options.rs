@@ -9,18 +9,19 @@ use std::time::Duration;
 
 use tasklane_client::Paths;
 use tasklane_core::model::Spec;
-use tasklane_core::protocol::Claim;
 use tasklane_core::{Error, Result, Text};
+use tasklane_git::Repository;
 
-use crate::agent::Setting;
-use crate::{Agent, Briefing, Grant, Job, Patience, Repository};
+use crate::agent::{Agent, Grant, Setting};
+use crate::coordinator::{Assignment, BackoffPolicy, Config, Setback, Situation, WorkerKind};
+use crate::process::Spawn;
 
 pub struct Options {
     pub list: Text,
     /// Slot n works as the agent `<name>/n`.
     pub name: Text,
     pub slots: NonZeroUsize,
-    /// For tasks with no role.
+    /// Who does the tasks that have no role.
     pub worker: Arc<Worker>,
     pub roles: BTreeMap<Text, Arc<Worker>>,
     pub labels: Vec<Text>,
@@ -28,23 +29,30 @@ pub struct Options {
     pub pi_extension: PathBuf,
     /// A shell command that must pass before a task is completed.
     pub check: Option<String>,
+    /// Present with `--worktree`.
     pub repository: Option<Repository>,
-    /// For each of the set-up, the child and the check.
+    /// A shell command that makes a fresh workspace usable.
+    pub set_up: Option<String>,
+    pub carry_on: bool,
+    /// The limit for each of the set-up, the child and the check.
     pub timeout: Option<Duration>,
-    /// How many tasks to finish.
-    pub budget: Option<usize>,
+    /// The limit for each git process.
+    pub git_timeout: Option<Duration>,
+    pub max_tasks: Option<usize>,
     pub follow: bool,
-    /// `None` charges every failure to its task.
-    pub patience: Option<Patience>,
+    /// `None` counts every failure against its task.
+    pub backoff: Option<BackoffPolicy>,
     /// In lower case. With one of these among its last words, an agent failed for no fault of the task.
     pub outage_words: Vec<String>,
-    pub brief: fn(&Briefing) -> String,
+    /// Words what a child is told.
+    pub brief: fn(&Options, &Assignment, &Situation) -> String,
+    /// Words the reason in an attempt's record.
+    pub describe: fn(&Options, &Setback) -> String,
 }
 
 pub enum Worker {
-    /// Run as it is, never through a shell. Exit code 0 says that the task is done.
+    /// It is run as it is, never through a shell.
     Command { program: OsString, arguments: Vec<OsString> },
-    /// Only its own report says so.
     Agent(Box<Agent>),
 }
 
@@ -52,9 +60,38 @@ impl Worker {
     pub fn agent(&self) -> Option<&Agent> {
         if let Self::Agent(agent) = self { Some(agent) } else { None }
     }
+
+    fn kind(&self) -> WorkerKind {
+        match self {
+            Self::Command { .. } => WorkerKind::Command,
+            Self::Agent(_) => WorkerKind::Agent,
+        }
+    }
 }
 
 impl Options {
+    pub(crate) fn config(options: &Arc<Self>) -> Config {
+        let roles = options.roles.iter().map(|(role, worker)| (role.clone(), worker.kind()));
+        let own = options.clone();
+        Config {
+            list: options.list.clone(),
+            name: options.name.clone(),
+            slots: options.slots,
+            worker: options.worker.kind(),
+            roles: roles.collect(),
+            labels: options.labels.clone(),
+            is_isolated: options.repository.is_some(),
+            has_set_up: options.set_up.is_some(),
+            has_check: options.check.is_some(),
+            carry_on: options.carry_on,
+            timeout: options.timeout,
+            max_tasks: options.max_tasks,
+            follow: options.follow,
+            backoff: options.backoff,
+            describe: Arc::new(move |setback| (own.describe)(&own, setback)),
+        }
+    }
+
     pub fn worker_for(&self, task: &Spec) -> &Worker {
         task.role.as_ref().and_then(|role| self.roles.get(role)).unwrap_or(&self.worker)
     }
@@ -63,66 +100,41 @@ impl Options {
         [&self.worker].into_iter().chain(self.roles.values()).map(|worker| &**worker)
     }
 
-    /// What each slot asks for.
-    pub fn claim(&self) -> Claim {
-        let (roles, labels) = (self.roles.keys().cloned().collect(), self.labels.clone());
-        Claim { roles, labels, verify: true, ..Claim::default() }
-    }
-
     /// The command for a task, less what differs from one attempt to the next.
-    pub fn job(&self, paths: &Paths, task: &Spec, directory: &Path, brief: &Path) -> Result<Job> {
-        self.job_of(self.worker_for(task), &task.allowed_tools, paths, [directory, brief])
+    pub fn spawn(&self, paths: &Paths, task: &Spec, directory: &Path, brief: &Path) -> Result<Spawn> {
+        let setting =
+            Setting { tasklane: &paths.program, pi_extension: &self.pi_extension, directory, brief };
+        self.spawn_of(self.worker_for(task), &task.allowed_tools, &setting)
     }
 
-    fn job_of(
-        &self,
-        worker: &Worker,
-        tools: &[Text],
-        paths: &Paths,
-        [directory, brief]: [&Path; 2],
-    ) -> Result<Job> {
+    fn spawn_of(&self, worker: &Worker, tools: &[Text], setting: &Setting) -> Result<Spawn> {
         match worker {
             Worker::Command { program, arguments } => {
-                Ok(Job { program: program.clone(), arguments: arguments.clone(), ..Job::default() })
+                Ok(Spawn { program: program.clone(), arguments: arguments.clone(), ..Spawn::default() })
             }
-            Worker::Agent(agent) => {
-                let setting = Setting {
-                    tasklane: &paths.program,
-                    pi_extension: &self.pi_extension,
-                    directory,
-                    brief,
-                };
-                agent.job(&self.grant.narrowed_to(tools), &setting)
-            }
+            Worker::Agent(agent) => agent.spawn(&self.grant.narrowed_to(tools), setting),
         }
     }
 
     pub fn check_workers(&self, paths: &Paths) -> Result<()> {
+        let here = Path::new(".");
+        let setting = Setting {
+            tasklane: &paths.program,
+            pi_extension: &self.pi_extension,
+            directory: here,
+            brief: here,
+        };
         for worker in self.workers() {
-            let Job { program, .. } = self.job_of(worker, &[], paths, [Path::new("."); 2])?;
+            let program = self.spawn_of(worker, &[], &setting)?.program;
             if which::which(&program).is_err() {
                 let whose = worker.agent().map(|agent| format!(" for the agent {}", agent.name));
+                let whose = whose.unwrap_or_default();
                 return Err(Error::invalid(
-                    format!(
-                        "cannot run `{}`{}: there is no such program",
-                        program.display(),
-                        whose.unwrap_or_default()
-                    ),
+                    format!("cannot run `{}`{whose}: there is no such program", program.display()),
                     "Check its name, and that it is installed and executable.",
                 ));
             }
         }
         Ok(())
-    }
-}
-
-/// A `PATH` on which `tasklane` is this program, unless ours is one already.
-pub(crate) fn search_path(program: &Path) -> Option<String> {
-    let (directory, path) = (program.parent()?.to_str()?, std::env::var("PATH").ok()?);
-    match which::which("tasklane").map(|found| found.canonicalize()) {
-        Ok(Ok(found)) if found == program => None,
-        Ok(_) => Some(format!("{directory}:{path}")),
-        // Last, where its neighbours hide no other program.
-        Err(_) => Some(format!("{path}:{directory}")),
     }
 }

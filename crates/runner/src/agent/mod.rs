@@ -13,7 +13,7 @@ use tasklane_core::{Error, Result, Text};
 
 pub use grant::{Grant, Permission};
 
-use crate::process::Job;
+use crate::process::Spawn;
 
 /// The presets that are built in, as they would be written in the configuration file.
 pub const PRESETS: &str = include_str!("../../presets.toml");
@@ -99,7 +99,7 @@ impl Agent {
     }
 
     /// Each line that a template of the command gives is an argument, unless it is blank.
-    pub fn job(&self, grant: &Grant, setting: &Setting) -> Result<Job> {
+    pub fn spawn(&self, grant: &Grant, setting: &Setting) -> Result<Spawn> {
         let [tasklane, pi_extension, directory, brief] =
             [setting.tasklane, setting.pi_extension, setting.directory, setting.brief]
                 .map(Path::to_string_lossy);
@@ -108,7 +108,7 @@ impl Agent {
         let refuse = |why: String| {
             Error::invalid(
                 format!("the agent `{}` {why}", self.name),
-                "Mend its preset in config.toml.",
+                "Correct its preset, in the file that `tasklane config` names.",
             )
         };
         let render = |template: &String| {
@@ -119,9 +119,12 @@ impl Agent {
         let text = self.words().map(render).collect::<Result<Vec<_>>>()?.join("\n");
         let mut words =
             text.lines().map(str::trim).filter(|word| !word.is_empty()).map(OsString::from);
-        let variables =
-            self.preset.env.iter().map(|(name, value)| Ok((name.clone(), Some(render(value)?))));
-        Ok(Job {
+        let variables = self
+            .preset
+            .env
+            .iter()
+            .map(|(name, value)| Ok((name.clone(), Some(render(value)?.into()))));
+        Ok(Spawn {
             program: words.next().ok_or_else(|| refuse("has no `command`".into()))?,
             arguments: words.chain(self.extra.iter().cloned()).collect(),
             variables: variables.collect::<Result<_>>()?,
@@ -130,12 +133,8 @@ impl Agent {
         })
     }
 
-    pub(crate) fn has_transcript(&self) -> bool {
-        self.preset.transcript.is_some()
-    }
-
     /// A line of JSON in words. Any other, or one that the template cannot read, stays as it is.
-    pub(crate) fn transcribe(&self, line: &[u8]) -> Vec<u8> {
+    fn transcribe(&self, line: &[u8]) -> Vec<u8> {
         let event = serde_json::from_slice::<serde_json::Value>(line)
             .ok()
             .filter(|event| event.is_object());
@@ -148,6 +147,40 @@ impl Agent {
             Some("") => Vec::new(),
             Some(words) => format!("{words}\n").into(),
             None => line.into(),
+        }
+    }
+}
+
+/// Puts an agent's output into words, a line at a time.
+pub(crate) struct Transcriber<'a> {
+    agent: &'a Agent,
+    line: Vec<u8>,
+}
+
+impl<'a> Transcriber<'a> {
+    /// A longer line is not read as JSON.
+    const LINE_BYTES: usize = 16 << 20;
+
+    /// `None` if the agent's output is in words already.
+    pub fn new(agent: &'a Agent) -> Option<Self> {
+        agent.preset.transcript.is_some().then(|| Self { agent, line: Vec::new() })
+    }
+
+    pub fn push(&mut self, bytes: &[u8], mut emit: impl FnMut(&[u8])) {
+        for piece in bytes.split_inclusive(|&byte| byte == b'\n') {
+            self.line.extend(piece);
+            if piece.ends_with(b"\n") || self.line.len() > Self::LINE_BYTES {
+                let words = self.agent.transcribe(&std::mem::take(&mut self.line));
+                if !words.is_empty() {
+                    emit(&words);
+                }
+            }
+        }
+    }
+
+    pub fn finish(self, mut emit: impl FnMut(&[u8])) {
+        if !self.line.is_empty() {
+            emit(&self.line);
         }
     }
 }

@@ -4,7 +4,7 @@ use std::os::unix::fs::MetadataExt;
 use std::time::Duration;
 
 use tasklane_core::model::Status;
-use tasklane_core::protocol::{Get, TaskView};
+use tasklane_core::protocol::{Describe, Description, Get, TaskView};
 use tasklane_core::{Error, Text};
 use tasklane_runner::LogPath;
 
@@ -31,12 +31,13 @@ pub struct Args {
 pub fn run(context: &mut Context, Args { task, attempt, follow }: Args) -> Result {
     let get = Get { task, at: None };
     let mut task = *context.fetch(&get)?.task;
-    let (paths, list) = (context.paths.clone(), context.list.clone());
-    let path = |task: &TaskView, attempt| LogPath::of(&paths, &list, task, attempt);
+    let paths = context.paths.clone();
+    let mut list = context.fetch(&Describe { at: None })?;
+    let path = |list: &Description, task: &TaskView, attempt| LogPath::of(&paths, list, task, attempt);
     let latest = task.state.attempt;
     let mut attempts = attempt.map_or(1..=latest, |only| only..=only);
-    let found = attempts.rfind(|&attempt| path(&task, attempt).0.exists());
-    let Some(mut attempt) = found.filter(|_| !follow).or(follow.then_some(latest.max(1))) else {
+    let found = attempts.rfind(|&attempt| path(&list, &task, attempt).0.exists());
+    let Some(mut attempt) = found.filter(|_| !follow).or(follow.then_some(latest)) else {
         let message = format!(
             "{} has no log{}",
             task.spec.id,
@@ -45,13 +46,15 @@ pub fn run(context: &mut Context, Args { task, attempt, follow }: Args) -> Resul
         let hint = "Only `tasklane run` keeps one, if something is printed. `tasklane log` has the task's history.";
         return Err(Error::not_found(message, hint).into());
     };
-    let mut reader = Reader::open(path(&task, attempt))?;
+    let mut reader = Reader::open(path(&list, &task, attempt))?;
     loop {
         reader.print_more()?;
         if follow && attempt < task.state.attempt {
             attempt += 1;
+            // A list from 0.4.0 has no identity until it changes.
+            list = context.fetch(&Describe { at: None })?;
             writeln!(anstream::stderr(), "{FAINT}Attempt {attempt}{FAINT:#}")?;
-            reader = Reader::open(path(&task, attempt))?;
+            reader = Reader::open(path(&list, &task, attempt))?;
         } else if follow && matches!(task.state.status, Status::Pending | Status::InProgress) {
             std::thread::sleep(FOLLOW_PAUSE);
             task = *context.fetch(&get)?.task;

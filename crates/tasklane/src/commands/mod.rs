@@ -8,6 +8,7 @@ mod backup;
 mod batch;
 mod board;
 mod claim;
+mod clean;
 mod clear;
 mod completions;
 mod config;
@@ -30,7 +31,6 @@ mod hold;
 mod hook;
 mod import;
 mod inbox;
-mod keep;
 mod list;
 mod lists;
 mod log;
@@ -40,6 +40,7 @@ mod mcp;
 mod r#move;
 mod pause;
 mod queue;
+mod reap;
 mod recover;
 mod reject;
 mod relay;
@@ -94,7 +95,7 @@ impl Command {
         let is_of_daemon =
             matches!(self, Serve(_) | Stop(_) | Status(_) | Service(_) | Backup(_) | Relay(_));
         !(is_of_daemon
-            || matches!(self, Board(_) | Lists(_) | Setup(_) | Config(_))
+            || matches!(self, Board(_) | Lists(_) | Setup(_) | Config(_) | Clean(_))
             || self.works_unconfigured())
     }
 
@@ -108,7 +109,7 @@ impl Command {
         use Command::*;
         matches!(
             self,
-            Doctor(_) | Stop(_) | Guide(_) | Schema(_) | Completions(_) | Manual(_) | Keep(_)
+            Doctor(_) | Stop(_) | Guide(_) | Schema(_) | Completions(_) | Manual(_) | Reap(_)
         )
     }
 }
@@ -118,6 +119,7 @@ commands! {
     Run run,
     Board board,
     Logs logs,
+    Clean clean,
     Import import,
     WriteBack write_back,
     Export export,
@@ -174,7 +176,7 @@ commands! {
     Mcp mcp,
     Hook hook,
     Relay relay,
-    Keep keep,
+    Reap reap,
     Schema schema,
 
     Status status,

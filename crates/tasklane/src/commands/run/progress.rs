@@ -1,296 +1,220 @@
-//! What a run shows while it lasts: live lines on a terminal, and plain ones anywhere else.
+//! What a run says while it lasts.
 
 use std::io::{self, IsTerminal, Write};
-use std::sync::mpsc::{self, RecvTimeoutError};
-use std::time::{Duration, Instant};
+use std::path::PathBuf;
 
-use indicatif::{MultiProgress, ProgressBar, ProgressDrawTarget, ProgressStyle};
-use parking_lot::Mutex;
-use tasklane_client::{Connection, Paths, on};
+use anstyle::Style;
+use itertools::Itertools;
 use tasklane_core::Text;
-use tasklane_core::protocol::{Describe, Hello, TaskView};
-use tasklane_runner::{Ending, Event, Halt, Options, Step, Stream, Worker};
+use tasklane_core::model::{Attempt, Cause, Ending, Status};
+use tasklane_git::{Kept, Prepared};
+use tasklane_runner::coordinator::{Assignment, Ended, Halt, Notice, Step, Unrecorded};
+use tasklane_runner::{Observation, Options, Stream};
 
+use super::args::Args;
+use super::status_lines::StatusLines;
+use super::tally::{is_done, notable_flags};
 use crate::context::Context;
 use crate::words::{self, BAD, BUSY, FAINT, GOOD, NEEDY};
 
-const TICK: Duration = Duration::from_millis(250);
-/// Of a failure that is shown at length.
-const TAIL_LINES: usize = 10;
-
-pub struct Progress {
-    live: Option<Live>,
+pub struct Progress<'a> {
+    options: &'a Options,
+    status_lines: Option<StatusLines>,
     is_silent: bool,
+    /// Children's output is passed on.
     echoes: bool,
-    waits_out_storms: bool,
-    tally: Mutex<Tally>,
 }
 
-/// What this runner did.
-#[derive(Clone)]
-pub struct Tally {
-    pub done: usize,
-    failed: usize,
-    refunded: usize,
-    /// What one slot would have had to do: no waits for others, and no attempts that were given back.
-    pub work: Duration,
-    pub began: Instant,
-    /// The last reason for which every attempt failed.
-    pub storm: Option<String>,
-    pub check_failed_before: bool,
-}
-
-impl Tally {
-    /// Those that count against their tasks.
-    pub fn failed_attempts(&self) -> usize {
-        self.failed.saturating_sub(self.refunded)
+impl<'a> Progress<'a> {
+    pub fn new(context: &Context, options: &'a Options, args: &Args) -> Self {
+        let status_lines = if context.json || args.verbose { None } else { StatusLines::new(context) };
+        let is_plain = options.workers().all(|worker| worker.agent().is_none());
+        let echoes = args.verbose || (is_plain && status_lines.is_none() && !args.detached);
+        Self { options, status_lines, is_silent: context.json, echoes }
     }
-}
 
-struct Live {
-    screen: MultiProgress,
-    bar: ProgressBar,
-    slots: Mutex<Vec<Option<ProgressBar>>>,
-    paths: Paths,
-    list: Text,
-}
-
-impl Progress {
-    pub fn new(context: &Context, options: &Options, verbose: bool) -> Self {
-        let target = ProgressDrawTarget::stdout();
-        let is_live =
-            io::stdout().is_terminal() && !target.is_hidden() && !context.json && !verbose;
-        let live = is_live.then(|| {
-            let screen = MultiProgress::with_draw_target(target);
-            let bar = screen.add(
-                ProgressBar::new(1).with_style(style("{bar:24} {elapsed_precise}  {wide_msg}")),
-            );
-            let slots = Mutex::new(vec![None; options.slots.get()]);
-            Live { screen, bar, slots, paths: context.paths.clone(), list: context.list.clone() }
-        });
-        let is_plain = options.workers().map(Worker::agent).all(|agent| agent.is_none());
-        let tally = Tally {
-            done: 0,
-            failed: 0,
-            refunded: 0,
-            work: Duration::ZERO,
-            began: Instant::now(),
-            storm: None,
-            check_failed_before: false,
-        };
-        Self {
-            echoes: verbose || (is_plain && live.is_none()),
-            waits_out_storms: options.patience.is_some_and(|patience| !patience.limit.is_zero()),
-            is_silent: context.json,
-            tally: tally.into(),
-            live,
+    pub fn observe(&self, observation: Observation) {
+        match observation {
+            Observation::Notice(notice) => self.tell(notice),
+            Observation::Printed { slot, is_child, stream, bytes } => match &self.status_lines {
+                Some(lines) => lines.show(slot, bytes),
+                None if !(self.echoes && is_child) => {}
+                None if stream == Stream::Output && !self.is_silent => echo(io::stdout().lock(), bytes),
+                None => echo(io::stderr().lock(), bytes),
+            },
+            Observation::WaitingForAnotherRunner => {
+                self.say("Waiting for another runner, which is using the branch.")
+            }
         }
     }
 
-    pub fn observe(&self, event: Event) {
-        match event {
-            Event::Began { slot, task } => match &self.live {
-                Some(live) => live.begin(slot, &format!("{} {}", task.spec.id, task.spec.title)),
-                None => self.say_of(slot, task, BUSY, "● start", &task.spec.title),
-            },
-            Event::Step { slot, step } => self.live.iter().for_each(|live| live.step(slot, step)),
-            Event::Printed { slot, step, stream, bytes } => match (&self.live, stream) {
-                (Some(live), _) => live.print(slot, bytes),
-                _ if !self.echoes || step != Step::Working => {}
-                (None, Stream::Output) if !self.is_silent => echo(io::stdout().lock(), bytes),
-                (None, _) => echo(io::stderr().lock(), bytes),
-            },
-            Event::Ended { slot, task, ending, took, queued } => {
-                if !matches!(ending, Ending::Released(_)) {
-                    self.tally.lock().work += took.saturating_sub(queued);
-                }
-                self.end(slot, task, ending, took);
+    fn tell(&self, notice: Notice) {
+        match notice {
+            Notice::Prepared(prepared) => self.tell_of_branch(&prepared),
+            Notice::CheckFails(failure) => self.warn(
+                "The check fails before any work, so no task can be completed until one fixes that:",
+                &words::check_failure(self.options, &failure),
+            ),
+            Notice::Ready => self.end_line(None),
+            Notice::Began(assignment) => self.begin(&assignment),
+            Notice::Step(slot, step) => self.step(slot, step),
+            Notice::Kept { task, places, left_out } => self.say(&kept(&task, &places, &left_out)),
+            Notice::Ended(ended) => self.end(&ended),
+            Notice::Paused(task, pause) => {
+                let pause = humantime::format_duration(pause);
+                self.say(&format!("Pausing for {pause}, as {task} failed quickly and without a report."));
             }
-            Event::Refunded { task, failures } => {
-                self.tally.lock().refunded += failures;
-                self.say(&format!(
-                    "{task} is reopened, with {} taken back.",
-                    words::count(failures, "failure")
-                ));
-            }
-            Event::Storm(reason) => {
-                self.tally.lock().storm = Some(reason.into());
-                let what = if self.waits_out_storms {
-                    "Backing off, to try again with one slot"
-                } else {
-                    "Starting no more"
-                };
+            Notice::Outage(setback) => {
+                let waits = self.options.backoff.is_some_and(|policy| !policy.patience.is_zero());
+                let what = if waits { "Backing off, to try again with one slot" } else { "Starting no more" };
                 self.warn(
                     &format!("Every attempt is failing, which costs the tasks nothing. {what}:"),
-                    reason,
+                    &words::setback(self.options, &setback),
                 );
             }
-            Event::Remark(remark) => self.say(&words::line(remark)),
+            Notice::Refunded(task, record) => {
+                if !record.outcome.is_failure() {
+                    self.say(&format!("Attempt {} of {task} no longer counts as a failure.", record.attempt));
+                }
+            }
+            Notice::NotClosed(task, error) => {
+                self.say(&words::line(&format!("The directory of {task} stays as it is, since {error}")))
+            }
         }
     }
 
-    fn end(&self, slot: usize, task: &TaskView, ending: &Ending, took: Duration) {
-        let mut tally = self.tally.lock();
-        tally.done += usize::from(matches!(ending, Ending::Done));
-        tally.failed += usize::from(matches!(ending, Ending::Failed(_) | Ending::Exhausted(_)));
-        drop(tally);
-        let (style, word, detail) = match ending {
-            Ending::Done => {
-                (GOOD, "✓ done", format!("{} ({})", task.spec.title, words::duration(took)))
-            }
-            Ending::Failed(why) => {
-                (BAD, "× failed", format!("attempt {}: {why}", task.state.attempt))
-            }
-            Ending::Exhausted(why) | Ending::Held(why) => (NEEDY, "! on hold", why.clone()),
-            Ending::Released(why) => (NEEDY, "○ released", why.clone()),
-            Ending::TakenAway(why) => (NEEDY, "○ stopped", why.clone()),
-            Ending::CutShort(why) => (BAD, "× error", why.clone()),
-        };
-        self.live.iter().for_each(|live| live.end(slot));
-        self.say_of(slot, task, style, word, detail.lines().next().unwrap_or_default());
+    fn tell_of_branch(&self, prepared: &Prepared) {
+        let Some(repository) = &self.options.repository else { return };
+        let base = prepared.base.as_ref().map(|base| format!(", which is built on {base}"));
+        let branch = repository.branch();
+        self.say(&words::line(&format!("Results go to the branch {branch}{}.", base.unwrap_or_default())));
+        for remark in &prepared.remarks {
+            self.say(&words::line(&remark.to_string()));
+        }
     }
 
-    pub fn warn_of_check(&self, failure: &str) {
-        self.tally.lock().check_failed_before = true;
-        self.warn(
-            "The check fails before any work, so no task can be completed until one mends that:",
-            failure,
-        );
+    fn begin(&self, assignment: &Assignment) {
+        let (slot, spec) = (assignment.slot, &assignment.task.spec);
+        match &self.status_lines {
+            Some(lines) => lines.begin(Some(slot), &format!("[{slot}] {} {}", spec.id, spec.title)),
+            None => self.say_of(assignment, BUSY, "● start", &spec.title),
+        }
+    }
+
+    fn step(&self, slot: Option<usize>, step: Step) {
+        let Some(lines) = &self.status_lines else { return };
+        if slot.is_none() {
+            lines.begin(None, "Before any work");
+        }
+        let doing = match step {
+            Step::SettingUp => "setting up",
+            Step::Working => "working",
+            Step::Queued => "waiting for its turn to be checked",
+            Step::Checking => "checking",
+        };
+        lines.show(slot, doing.as_bytes());
+    }
+
+    fn end(&self, ended: &Ended) {
+        let (style, word, detail) = match &ended.record {
+            Ok(record) => outcome(ended, record),
+            Err(Unrecorded::Gone) => (NEEDY, "○ stopped", "the list no longer has this attempt".into()),
+            Err(Unrecorded::Error(error)) => (BAD, "× error", error.message.clone()),
+        };
+        self.end_line(Some(ended.assignment.slot));
+        self.say_of(&ended.assignment, style, word, detail.lines().next().unwrap_or_default());
+    }
+
+    fn end_line(&self, slot: Option<usize>) {
+        if let Some(lines) = &self.status_lines {
+            lines.end(slot);
+        }
     }
 
     pub fn tell_of_halt(&self, halt: Halt, is_ctrl_c: bool) {
         self.say(match halt {
-            Halt::Drain => {
-                "Finishing what is running. Ctrl-C again stops it, and releases its tasks."
-            }
+            Halt::Drain => "Finishing what is running. Ctrl-C again stops it, and releases its tasks.",
             Halt::Stop if is_ctrl_c => "Stopping what is running. Ctrl-C again kills it.",
             Halt::Stop => "Stopping what is running. What has not ended in 5 s is killed.",
-            Halt::No | Halt::Kill => "Killing what is running.",
+            Halt::Kill => "Killing what is running.",
         });
     }
 
-    /// Keeps the bar up to date. It is of the whole list, on which others may be working too.
-    pub fn while_counting<T>(&self, work: impl FnOnce() -> T) -> T {
-        let (_until_dropped, dropped) = mpsc::channel::<()>();
-        if let Some(Live { bar, paths, list, .. }) = &self.live {
-            bar.reset_elapsed();
-            let (bar, list, mut connection) =
-                (bar.clone(), on(list), Connection::new(paths.clone(), Hello::default()));
-            // Not waited for, as it may itself be waiting for a daemon that was stopped.
-            std::thread::spawn(move || {
-                while dropped.recv_timeout(TICK) == Err(RecvTimeoutError::Timeout) {
-                    if let Ok(list) = connection.call(&list, &Describe { at: None }) {
-                        bar.set_length(list.counts.total() as u64);
-                        bar.set_position((list.counts.total() - list.counts.open()) as u64);
-                        bar.set_message(words::tally(&list));
-                    }
-                }
-            });
+    pub fn finish(self) {
+        if let Some(lines) = &self.status_lines {
+            lines.finish();
         }
-        self.live.iter().for_each(|live| live.end(1));
-        self.tally.lock().began = Instant::now();
-        work()
-    }
-
-    pub fn finish(self) -> Tally {
-        if let Some(live) = &self.live {
-            live.end(1);
-            live.bar.finish_and_clear();
-            _ = live.screen.clear();
-            live.screen.set_draw_target(ProgressDrawTarget::hidden());
-        }
-        self.tally.into_inner()
     }
 
     fn warn(&self, headline: &str, failure: &str) {
-        self.say(&format!("{NEEDY}{headline}{NEEDY:#}\n  {}", words::block(&abridged(failure), 2)));
+        self.say(&format!("{NEEDY}{headline}{NEEDY:#}\n  {}", words::block(failure, 2)));
     }
 
-    fn say_of(
-        &self,
-        slot: usize,
-        task: &TaskView,
-        style: anstyle::Style,
-        word: &str,
-        detail: &str,
-    ) {
-        let rest = words::fit(format!("{:<4} {detail}", task.spec.id).trim_end(), 16);
-        self.say(&format!("{FAINT}[{slot}]{FAINT:#} {style}{word:<10}{style:#} {rest}"));
+    fn say_of(&self, assignment: &Assignment, style: Style, word: &str, detail: &str) {
+        let rest = words::fit(format!("{:<4} {detail}", assignment.id()).trim_end(), 16);
+        self.say(&format!("{FAINT}[{}]{FAINT:#} {style}{word:<10}{style:#} {rest}", assignment.slot));
     }
 
     fn say(&self, text: &str) {
-        let write = || _ = anstream::stdout().write_all(format!("{text}\n").as_bytes());
-        match &self.live {
-            Some(live) => live.screen.suspend(write),
+        let print = || _ = anstream::stdout().write_all(format!("{text}\n").as_bytes());
+        match &self.status_lines {
+            Some(lines) => lines.print_above(print),
             None if self.is_silent => {}
-            None => write(),
+            None => print(),
         }
     }
 }
 
-impl Live {
-    fn begin(&self, slot: usize, label: &str) {
-        let line = ProgressBar::no_length()
-            .with_style(style("{prefix:36!} {elapsed:>4}  {wide_msg:.dim}"));
-        let line = self
-            .screen
-            .insert_before(&self.bar, line.with_prefix(format!("[{slot}] {}", words::line(label))));
-        line.enable_steady_tick(2 * TICK);
-        self.slots.lock()[slot - 1] = Some(line);
+fn outcome(ended: &Ended, record: &Attempt) -> (Style, &'static str, String) {
+    if is_done(record) {
+        return done(ended, record);
     }
-
-    fn step(&self, slot: usize, step: Step) {
-        if self.slots.lock()[slot - 1].is_none() {
-            self.begin(slot, "On the untouched tree");
+    let reason = record.reason.as_deref().unwrap_or_default();
+    let with_reason = |what: &str| if reason.is_empty() { what.into() } else { format!("{what}: {reason}") };
+    // The task may have been claimed again already, and then its status tells nothing of this attempt.
+    let state = ended.task.as_ref().map(|task| &task.state).filter(|state| state.attempt == record.attempt);
+    let hold_reason = state.and_then(|state| state.hold_reason.as_deref()).unwrap_or(reason);
+    match (record.details.cause, state.map(|state| state.status)) {
+        (Some(Cause::Forced), _) => (NEEDY, "○ stopped", "someone completed it by force".into()),
+        (None, Some(status)) if record.outcome == Ending::Withdrawn && status != Status::Pending => {
+            (NEEDY, "○ stopped", with_reason(&format!("it is now {status}")))
         }
-        self.print(
-            slot,
-            match step {
-                Step::SettingUp => b"setting up",
-                Step::Working => b"working",
-                Step::Queued => b"waiting for its turn to be checked",
-                Step::Checking => b"checking",
-            },
-        );
-    }
-
-    fn print(&self, slot: usize, bytes: &[u8]) {
-        let mut lines = bytes.rsplit(|byte| b"\r\n".contains(byte)).map(words::output);
-        if let Some((line, last)) =
-            self.slots.lock()[slot - 1].as_ref().zip(lines.find(|line| !line.trim().is_empty()))
-        {
-            line.set_message(words::line(&tasklane_core::excerpt(last.trim(), 300)));
-        }
-    }
-
-    fn end(&self, slot: usize) {
-        if let Some(line) = self.slots.lock()[slot - 1].take() {
-            line.finish_and_clear();
-            self.screen.remove(&line);
-        }
+        (None, _) => (NEEDY, "○ stopped", with_reason(&format!("it was {}", words::name(record.outcome)))),
+        (Some(Cause::NeedsApproval), _) => (NEEDY, "? approve", reason.into()),
+        (_, Some(Status::OnHold)) => (NEEDY, "! on hold", hold_reason.into()),
+        _ if record.outcome.is_failure() => (BAD, "× failed", with_reason(&format!("attempt {}", record.attempt))),
+        (Some(Cause::Question), _) => (NEEDY, "! on hold", reason.into()),
+        (Some(Cause::SentBack), _) => (NEEDY, "○ released", with_reason("sent back")),
+        (Some(Cause::GaveBack), _) => (NEEDY, "○ released", with_reason("by its worker")),
+        _ => (NEEDY, "○ released", reason.into()),
     }
 }
 
-/// Its first line, and its last few.
-pub fn abridged(failure: &str) -> String {
-    let lines: Vec<&str> = failure.lines().collect();
-    [
-        &lines[..1.min(lines.len())],
-        &lines[lines.len().saturating_sub(TAIL_LINES).max(1).min(lines.len())..],
-    ]
-    .concat()
-    .join("\n")
+fn done(ended: &Ended, record: &Attempt) -> (Style, &'static str, String) {
+    let title = &ended.assignment.task.spec.title;
+    let took = words::duration(record.ended_at.since(record.started_at.unwrap_or(record.ended_at)));
+    match &notable_flags(record)[..] {
+        [] => (GOOD, "✓ done", format!("{title} ({took})")),
+        // They come first, as the line may be cut short.
+        flags => (NEEDY, "✓ flagged", format!("{}: {title} ({took})", words::attempt::flags(flags))),
+    }
+}
+
+fn kept(task: &Text, places: &[Kept], left_out: &[PathBuf]) -> String {
+    let places = places.iter().map(|kept| words::line(&kept.to_string())).join(" and ");
+    match left_out {
+        [] => format!("Work on {task} that will not land is set aside {places}"),
+        files => format!(
+            "{task} changed ignored or copied files, which do not land: {}. What did not land is kept {places}",
+            words::paths(files)
+        ),
+    }
 }
 
 fn echo(mut to: impl Write + IsTerminal, bytes: &[u8]) {
-    _ = if to.is_terminal() {
-        to.write_all(words::output(bytes).as_bytes())
-    } else {
-        to.write_all(bytes)
+    _ = match to.is_terminal() {
+        true => to.write_all(words::output(bytes).as_bytes()),
+        false => to.write_all(bytes),
     };
     _ = to.flush();
-}
-
-fn style(template: &str) -> ProgressStyle {
-    ProgressStyle::with_template(template).expect("the template is ours")
 }

@@ -1,18 +1,20 @@
 //! From the flags and the configuration to a runner's options.
 
 use std::collections::BTreeMap;
+use std::ffi::OsString;
 use std::sync::Arc;
 use std::time::Duration;
 
 use itertools::Itertools;
 use tasklane_core::Text;
-use tasklane_runner::{Agent, Grant, Isolation, Options, Patience, Repository, Worker, slug};
+use tasklane_git::{Repository, Settings};
+use tasklane_runner::coordinator::BackoffPolicy;
+use tasklane_runner::{Agent, Grant, Options, Worker, slug, with_git};
 
-use super::Args;
+use super::args::Args;
 use crate::config::Config;
 use crate::context::Context;
 use crate::exit::Result;
-use crate::options::parse_duration;
 use crate::setup::Launch;
 use crate::words::{self, NEEDY};
 
@@ -20,24 +22,62 @@ use crate::words::{self, NEEDY};
 const QUICK_AGENT: Duration = Duration::from_secs(60);
 const QUICK_COMMAND: Duration = Duration::from_secs(5);
 
-pub fn options(context: &mut Context, config: &Config, args: &Args) -> Result<Options> {
-    let agent = |name: &Text, extra: &[_]| -> Result<_> {
-        Ok(Arc::new(Worker::Agent(
-            Agent::new(name.clone(), config.preset(name)?, extra.to_vec()).into(),
-        )))
-    };
+pub fn options(context: &mut Context, args: &Args) -> Result<Options> {
+    let config = context.config.clone();
     let worker = match args.agents.first() {
-        Some(name) => agent(name, &args.command)?,
-        None => Worker::Command {
+        Some(name) => agent(&config, name, &args.command)?,
+        None => Arc::new(Worker::Command {
             program: args.command[0].clone(),
             arguments: args.command[1..].to_vec(),
-        }
-        .into(),
+        }),
     };
-    let named = |name: &Text| {
-        if args.agents.first() == Some(name) { Ok(worker.clone()) } else { agent(name, &[]) }
+    let roles = roles(context, args, &worker)?;
+    let has_agents = roles.values().chain([&worker]).any(|worker| worker.agent().is_some());
+    let backoff = match has_agents {
+        true => BackoffPolicy { quick: QUICK_AGENT, pause: config.run.backoff.0, patience: config.run.patience.0 },
+        false => BackoffPolicy { quick: QUICK_COMMAND, pause: Duration::ZERO, patience: Duration::ZERO },
     };
+    let limit = Some(args.timeout.unwrap_or(config.run.timeout.0)).filter(|limit| !limit.is_zero());
+    let repository = match args.worktree {
+        true => Some(repository(context, args, limit.into_iter().chain(args.deadline).min())?),
+        false => None,
+    };
+    Ok(Options {
+        list: context.list.clone(),
+        name: format!("run-{}", &tasklane_client::unique()[20..]).into(),
+        slots: args.jobs,
+        worker,
+        roles,
+        labels: args.labels.clone(),
+        grant: Grant::new(args.check.as_deref(), &[&config.run.allow[..], &args.allow].concat()),
+        pi_extension: context.paths.state.join("pi/index.ts"),
+        check: args.check.clone(),
+        repository,
+        set_up: args.setup.clone(),
+        carry_on: args.carry_on,
+        // A plain command may be meant to take all night.
+        timeout: limit.filter(|_| has_agents || args.timeout.is_some()),
+        git_timeout: limit,
+        max_tasks: args.max_tasks,
+        follow: args.follow,
+        backoff: (!args.keep_going).then_some(backoff),
+        outage_words: config.run.outage_words.iter().map(|words| words.to_lowercase()).collect(),
+        brief: words::brief,
+        describe: words::setback,
+    })
+}
 
+fn agent(config: &Config, name: &Text, arguments: &[OsString]) -> Result<Arc<Worker>> {
+    let agent = Agent::new(name.clone(), config.preset(name)?, arguments.to_vec());
+    Ok(Arc::new(Worker::Agent(agent.into())))
+}
+
+fn roles(context: &mut Context, args: &Args, worker: &Arc<Worker>) -> Result<BTreeMap<Text, Arc<Worker>>> {
+    let config = context.config.clone();
+    let named = |name: &Text| match args.agents.first() == Some(name) {
+        true => Ok(worker.clone()),
+        false => agent(&config, name, &[]),
+    };
     // A list that declares its roles refuses a claim for any other.
     let declared = context.describe(None)?.unwrap_or_default().settings.roles.clone();
     let configured = config.roles.iter().filter(|_| !args.agents.is_empty());
@@ -47,59 +87,35 @@ pub fn options(context: &mut Context, config: &Config, args: &Args) -> Result<Op
         roles.insert(role.clone(), named(name)?);
     }
     for role in &args.roles {
-        match role.split_once('=') {
-            Some((role, name)) => drop(roles.insert(role.into(), named(&name.into())?)),
-            None => drop(roles.entry(role.clone()).or_insert(worker.clone())),
+        if let Some((role, name)) = role.split_once('=') {
+            roles.insert(role.into(), named(&name.into())?);
+        } else {
+            roles.entry(role.clone()).or_insert(worker.clone());
         }
     }
-
-    let has_agents = roles.values().chain([&worker]).any(|worker| worker.agent().is_some());
-    let patience = match has_agents {
-        true => Patience {
-            quick: QUICK_AGENT,
-            backoff: config.run.backoff.0,
-            limit: config.run.patience.0,
-        },
-        false => Patience { quick: QUICK_COMMAND, backoff: Duration::ZERO, limit: Duration::ZERO },
-    };
-    Ok(Options {
-        list: context.list.clone(),
-        name: format!("run-{}", &tasklane_client::unique()[20..]).into(),
-        slots: args.jobs,
-        labels: args.labels.clone(),
-        grant: Grant::new(args.check.as_deref(), &[&config.run.allow[..], &args.allow].concat()),
-        pi_extension: context.paths.state.join("pi/index.ts"),
-        check: args.check.clone(),
-        repository: args.worktree.then(|| repository(context, args)).transpose()?,
-        timeout: args
-            .timeout
-            .or(has_agents.then_some(config.run.timeout.0))
-            .filter(|limit| !limit.is_zero()),
-        budget: args.max_tasks,
-        follow: args.follow,
-        patience: (!args.keep_going).then_some(patience),
-        outage_words: config.run.outage_words.iter().map(|words| words.to_lowercase()).collect(),
-        brief: words::brief,
-        worker,
-        roles,
-    })
+    Ok(roles)
 }
 
-fn repository(context: &Context, args: &Args) -> Result<Repository> {
+fn repository(context: &Context, args: &Args, git_timeout: Option<Duration>) -> Result<Repository> {
     let is_plain = context.list.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c));
     let usual = match (context.is_list_named, is_plain) {
         (false, _) => "work".into(),
         (true, true) => context.list.to_string(),
         (true, false) => slug(&context.list, &context.list),
     };
-    let isolation = Isolation {
+    let settings = Settings {
         branch: args.branch.clone().unwrap_or(format!("tasklane/{usual}")),
-        setup: args.setup.clone(),
-        carry_on: args.carry_on,
+        is_branch_chosen: args.branch.is_some(),
         copy: args.copy.clone(),
+        cache: args.cache.clone(),
+        protect: args.protect.clone(),
+        check: args.check.clone(),
         plan: args.plan.clone(),
+        slots: args.jobs.get(),
     };
-    Ok(Repository::open(&context.paths.state, isolation)?)
+    let paths = &context.paths;
+    let here = std::env::current_dir()?;
+    Ok(with_git(paths, git_timeout, |git| Repository::discover(git, &paths.state, &here, settings))?)
 }
 
 pub fn install_pi_extension(context: &Context, options: &Options) -> Result {
@@ -109,53 +125,30 @@ pub fn install_pi_extension(context: &Context, options: &Options) -> Result {
     };
     let program = context.paths.program.to_string_lossy().into();
     for need in (Launch { program, ..Launch::default() }).pi_extension(directory) {
-        Some(need.change(&context.paths, false)?)
-            .filter(|change| change.is_needed())
-            .iter()
-            .try_for_each(|change| change.apply(&context.paths))?;
+        let change = need.change(&context.paths, false)?;
+        if change.is_needed() {
+            change.apply(&context.paths)?;
+        }
     }
     Ok(())
 }
 
-/// What agents may do, and where.
+/// What agents may do.
 pub fn describe(options: &Options) -> String {
-    let agents =
-        options.workers().filter_map(Worker::agent).unique_by(|agent| &agent.name).collect_vec();
-    let mut lines = Vec::new();
-    if !agents.is_empty() {
-        lines.push(format!(
-            "Agents may {}, besides what their own settings allow.",
-            words::line(&options.grant.to_string())
-        ));
-        let caveat =
-            |agent: &&Agent| Some(words::line(&format!("  {} {}.", agent.name, agent.caveat()?)));
-        lines.extend(agents.iter().filter_map(caveat));
+    let agents = options.workers().filter_map(Worker::agent).unique_by(|agent| &agent.name).collect_vec();
+    if agents.is_empty() {
+        return String::new();
     }
-    match &options.repository {
-        Some(repository) => {
-            let base = repository.base().map(|base| format!(", which is built on {base}")).unwrap_or_default();
-            lines.push(words::line(&format!("Results go to the branch {}{base}.", repository.isolation.branch)));
-        }
-        None if !agents.is_empty() && options.slots.get() > 1 => lines.push(format!(
+    let grant = words::line(&options.grant.to_string());
+    let mut lines = vec![format!("Agents may {grant}, besides what their own settings allow.")];
+    for agent in agents {
+        lines.extend(agent.caveat().map(|caveat| words::line(&format!("  {} {caveat}.", agent.name))));
+    }
+    if options.repository.is_none() && options.slots.get() > 1 {
+        lines.push(format!(
             "{NEEDY}The {} agents share this one checkout, and can overwrite each other's work. `--worktree` gives each its own.{NEEDY:#}",
             options.slots
-        )),
-        None => {}
+        ));
     }
     lines.join("\n")
-}
-
-/// How long it is from now.
-pub fn parse_deadline(text: &str) -> std::result::Result<Duration, String> {
-    let Some(time) = text.contains(':').then(|| format!("{text:0>5}").parse::<jiff::civil::Time>())
-    else {
-        return parse_duration(text);
-    };
-    let next = |time| {
-        let now = jiff::ZonedDateTime::now();
-        let today = now.with().time(time).build()?;
-        let next = if today > now { today } else { now.tomorrow()?.with().time(time).build()? };
-        Ok(now.duration_until(&next).unsigned_abs())
-    };
-    time.and_then(next).map_err(|error: jiff::Error| format!("{error}; write it as in 07:30 or 6h"))
 }

@@ -5,24 +5,35 @@ use std::time::Duration;
 
 use itertools::Itertools;
 use serde::Serialize;
-use tasklane_core::Text;
-use tasklane_core::model::Status;
-use tasklane_core::protocol::{Description, Find, Outcome, TaskView};
-use tasklane_runner::{Conclusion, LogPath, Options};
+use tasklane_core::Error;
+use tasklane_core::protocol::{Description, Outcome};
+use tasklane_git::Unmerged;
+use tasklane_runner::Options;
+use tasklane_runner::coordinator::{Conclusion, Setback};
 
-use super::Interruption;
-use super::progress::{Tally, abridged};
+use super::needs::{Need, needy_tasks};
+use super::signals::Interruption;
+use super::tally::{Flagged, Tally};
 use crate::advice::advice;
 use crate::context::Context;
 use crate::exit::{Exit, Result};
 use crate::options::millis;
-use crate::words::{self, Address, FAINT, NEEDY, STRONG, count};
+use crate::words::{self, FAINT, NEEDY, STRONG, count};
 
+/// The most entries of one section.
 const SHOWN: usize = 20;
+
+/// A run that is over.
+pub struct Run<'a> {
+    pub options: &'a Options,
+    pub tally: &'a Tally,
+    pub unmerged: Option<&'a Unmerged>,
+    pub interruption: Option<Interruption>,
+}
 
 pub struct Summary {
     pub headline: String,
-    rest: Vec<String>,
+    paragraphs: Vec<String>,
     json: Account,
 }
 
@@ -34,77 +45,56 @@ struct Account {
     done: usize,
     failed_attempts: usize,
     work_ms: u64,
+    check_ms: u64,
     wall_ms: u64,
     needs: Vec<Need>,
+    flagged: Vec<Flagged>,
     branch: Option<String>,
 }
 
-/// A task that this runner cannot get any further with.
-#[derive(Serialize)]
-pub struct Need {
-    pub task: Text,
-    pub reason: String,
-    /// What a person might run.
-    commands: Vec<String>,
-}
-
 impl Summary {
-    pub fn gather(
-        context: &mut Context,
-        options: &Options,
-        tally: Tally,
-        conclusion: Conclusion,
-        interruption: Option<Interruption>,
-    ) -> Result<Self> {
-        let (list, wall) = (context.describe(None)?.unwrap_or_default(), tally.began.elapsed());
-        let needs = if list.counts.open() > 0 { needs(context, options)? } else { Vec::new() };
-        let mut rest = vec![figures(&tally, wall)];
-        if !needs.is_empty() {
-            let shown = needs.iter().take(SHOWN).map(Need::describe).join("\n");
-            let more = if needs.len() > SHOWN {
-                "\n  and more, which `tasklane list --open` shows"
-            } else {
-                ""
-            };
-            rest.push(format!("\n{NEEDY}These need a person:{NEEDY:#}\n{shown}{more}\n"));
-        }
+    pub fn gather(context: &mut Context, run: &Run, conclusion: Conclusion) -> Result<Self> {
+        let Run { options, tally, .. } = run;
+        let conclusion = run.unless_error(conclusion)?;
+        let wall = tally.began.elapsed();
+        let list = context.describe(None)?.unwrap_or_default();
+        let needy = if list.counts.open() > 0 { needy_tasks(context, options)? } else { Vec::new() };
+        let needs: Vec<Need> = needy.iter().map(|task| Need::of(context, task)).try_collect()?;
+
+        let mut paragraphs = vec![
+            run.figures(),
+            section("These need a person:", needs.iter().map(Need::describe)),
+            run.flagged(),
+            run.kept(&needs),
+        ];
+        let mut closing = Vec::new();
         if list.outcome != Outcome::Finished {
-            rest.push(match (conclusion, interruption) {
-                (Conclusion::Storm, _) => format!(
-                    "It stopped because every attempt failed:\n  {}\nThat cost the tasks nothing. Mend it and run this again, or pass `--keep-going` if the tasks are at fault.",
-                    words::block(&abridged(tally.storm.as_deref().unwrap_or_default()), 2)
-                ),
-                (_, Some(Interruption::Deadline)) => "The deadline came. The same command goes on from here.".into(),
-                (_, Some(_)) => "Interrupted. The same command goes on from here.".into(),
-                (Conclusion::Budget, _) => "That is its `--max-tasks`. The same command goes on from here.".into(),
-                _ if needs.is_empty() => advice(context, &list)?,
-                _ => "Once they are seen to, the same command goes on from here.".into(),
+            closing.push(match run.why_it_stopped(&conclusion) {
+                Some(why) => why,
+                None if needs.is_empty() => advice(context, &list)?,
+                None => "Once they are seen to, the same command goes on from here.".into(),
             });
             if tally.check_failed_before && tally.done == 0 {
-                rest.push(
-                    "The check failed before any work too, so the fault may not be the tasks'."
-                        .into(),
-                );
+                closing.push("The check failed before any work too, so the fault may not be the tasks'.".into());
             }
         }
-        rest.push(merge_advice(options));
+        closing.push(merge_advice(options, run.unmerged));
+        paragraphs.push(closing.join("\n").trim_end().into());
+        paragraphs.retain(|paragraph| !paragraph.is_empty());
+
         let headline = format!("{} after {}", words::tally(&list), words::duration(wall));
-        let branch =
-            options.repository.as_ref().map(|repository| repository.isolation.branch.clone());
-        let (work_ms, wall_ms) = (millis(tally.work), millis(wall));
-        Ok(Self {
-            headline,
-            rest,
-            json: Account {
-                list,
-                done: tally.done,
-                failed_attempts: tally.failed_attempts(),
-                work_ms,
-                wall_ms,
-                needs,
-                branch,
-            },
-        })
+        let json = Account {
+            list,
+            done: tally.done,
+            failed_attempts: tally.failed,
+            work_ms: millis(tally.work + tally.checks),
+            check_ms: millis(tally.checks),
+            wall_ms: millis(wall),
+            needs,
+            flagged: tally.flagged.clone(),
+            branch: options.repository.as_ref().map(|repository| repository.branch().into()),
+        };
+        Ok(Self { headline, paragraphs, json })
     }
 
     pub fn is_finished(&self) -> bool {
@@ -113,111 +103,124 @@ impl Summary {
 
     pub fn tell(&self, context: &Context) -> Result {
         let told = match context.json {
-            true => {
-                writeln!(std::io::stdout(), "{}", serde_json::json!(self.json)).map_err(Exit::from)
-            }
-            false => context.say(
-                format!("\n{STRONG}{}{STRONG:#}\n{}", self.headline, self.rest.join("\n"))
-                    .trim_end(),
-            ),
+            true => writeln!(std::io::stdout(), "{}", serde_json::json!(self.json)).map_err(Exit::from),
+            false => context.say(&format!(
+                "\n{STRONG}{}{STRONG:#}\n{}",
+                self.headline,
+                self.paragraphs.join("\n\n")
+            )),
         };
-        // Whether anyone read this or not.
+        // The exit code says whether work is left, even if nobody read this.
         if self.is_finished() { told } else { Err(Exit::Failed) }
     }
 }
 
-impl Need {
-    fn describe(&self) -> String {
-        let commands =
-            self.commands.iter().map(|command| format!("\n    {FAINT}${FAINT:#} {command}"));
-        format!("  {}{}", words::block(&self.reason, 4), commands.format(""))
+impl Run<'_> {
+    fn unless_error(&self, conclusion: Conclusion) -> Result<Conclusion> {
+        let error = match conclusion {
+            Conclusion::Error(error) => error,
+            Conclusion::SetUpFails(failure) => Error::invalid(
+                words::set_up_failure(self.options, &failure),
+                "It must work in a fresh copy of the repository, which has only what is committed and what `--copy` names.",
+            ),
+            Conclusion::Faults(Setback::Git(error)) => {
+                Error::conflict(format!("git failed for one task after another: {error}"), error.remedy())
+            }
+            Conclusion::Faults(setback) => Error::conflict(
+                format!("for one task after another, {}", words::setback(self.options, &setback)),
+                "`dmesg` shows whether memory ran out. If so, run this again with a lower `-j`.",
+            ),
+            other => return Ok(other),
+        };
+        Err(error.into())
+    }
+
+    /// What can still be said when an error has ended the run.
+    pub fn after_error(&self) -> String {
+        let Tally { done, failed, kept, .. } = self.tally;
+        let has_begun = done + failed + kept.len() > 0;
+        let paragraphs = [
+            if has_begun { self.figures() } else { String::new() },
+            self.flagged(),
+            self.kept(&[]),
+            merge_advice(self.options, self.unmerged),
+        ];
+        paragraphs.iter().filter(|paragraph| !paragraph.is_empty()).map(|text| format!("\n{text}")).join("\n")
+    }
+
+    fn figures(&self) -> String {
+        let Tally { done, failed, work, checks, .. } = *self.tally;
+        let mut text = format!("This run finished {}", count(done, "task"));
+        if failed > 0 {
+            text += &format!(", and {} failed", count(failed, "attempt"));
+        }
+        text += ".";
+        if work + checks >= Duration::from_secs(1) {
+            text += &format!("\nIts attempts add up to {} of work", words::duration(work));
+            if self.options.check.is_some() {
+                text += &format!(" and {} of checks", words::duration(checks));
+            }
+            text += ".";
+        }
+        if done > 0 && self.options.check.is_none() && self.options.repository.is_some() {
+            text += "\nNothing was checked, as there was no `--check`.";
+        }
+        text
+    }
+
+    fn flagged(&self) -> String {
+        let entry = |Flagged { task, title, flags }: &Flagged| {
+            format!("  {task} {}: {}", words::line(title), words::attempt::flags(flags))
+        };
+        section("These are completed, but look at them first:", self.tally.flagged.iter().map(entry))
+    }
+
+    /// A need says where its own work is.
+    fn kept(&self, needs: &[Need]) -> String {
+        let others = self.tally.kept.iter().filter(|(task, _)| needs.iter().all(|need| need.task != *task));
+        let entries = others.map(|(task, places)| {
+            format!("  {task}: {}", places.iter().map(words::attempt::kept).format(" and "))
+        });
+        section("This work did not land, and is kept:", entries)
+    }
+
+    fn why_it_stopped(&self, conclusion: &Conclusion) -> Option<String> {
+        let why = match (conclusion, self.interruption, &self.tally.outage) {
+            (Conclusion::Outage, _, Some(setback)) => {
+                return Some(format!(
+                    "It stopped because every attempt failed:\n  {}\nThat cost the tasks nothing. Once that works again, \
+                     the same command goes on from here. If the tasks are at fault, add `--keep-going`.",
+                    words::block(&words::setback(self.options, setback), 2)
+                ));
+            }
+            (_, Some(Interruption::Deadline), _) => "The deadline came.",
+            (_, Some(Interruption::Signal(_)), _) => "Interrupted.",
+            (Conclusion::MaxTasks, ..) => "That is its `--max-tasks`.",
+            _ => return None,
+        };
+        Some(format!("{why} The same command goes on from here."))
     }
 }
 
-/// What can still be said after an error.
-pub fn without_daemon(options: &Options, tally: &Tally) -> String {
-    format!("\n{}\n{}", figures(tally, tally.began.elapsed()), merge_advice(options))
-        .trim_end()
-        .into()
+/// Empty if there are no entries.
+fn section(heading: &str, entries: impl Iterator<Item = String>) -> String {
+    let mut entries: Vec<String> = entries.collect();
+    if entries.len() > SHOWN {
+        let more = entries.drain(SHOWN..).count();
+        entries.push(format!("  and {more} more. `tasklane show ID` tells of each."));
+    }
+    match entries.is_empty() {
+        true => String::new(),
+        false => format!("{NEEDY}{heading}{NEEDY:#}\n{}", entries.join("\n")),
+    }
 }
 
-fn figures(tally: &Tally, wall: Duration) -> String {
-    let saved =
-        tally.work.checked_sub(wall).filter(|saved| *saved > Duration::from_secs(1).max(wall / 20));
-    let failed = tally.failed_attempts();
-    let figures = [
-        Some(format!("This run finished {}", count(tally.done, "task"))),
-        (failed > 0).then(|| format!(", and {} failed", count(failed, "attempt"))),
-        saved.map(|saved| format!(". Working side by side saved {}", words::duration(saved))),
-    ];
-    figures.into_iter().flatten().join("") + "."
-}
-
-/// What is held, what awaits approval, and what is ready for a role that this runner lacks.
-pub fn needs(context: &mut Context, options: &Options) -> Result<Vec<Need>> {
-    const LOOKED_AT: usize = 200;
-    let find = Find { blockers: Some(0), ..Find::default() };
-    let parked = Find { status: vec![Status::OnHold, Status::AwaitingApproval], ..find.clone() };
-    let mut tasks = context.find(parked, LOOKED_AT)?.0;
-    let is_foreign = |task: &TaskView| {
-        task.spec.role.as_ref().is_some_and(|role| !options.roles.contains_key(role))
+pub fn merge_advice(options: &Options, unmerged: Option<&Unmerged>) -> String {
+    let Some((repository, unmerged)) = options.repository.as_ref().zip(unmerged) else {
+        return String::new();
     };
-    tasks.extend(
-        context
-            .find(Find { ready: Some(true), ..find }, LOOKED_AT)?
-            .0
-            .into_iter()
-            .filter(is_foreign),
-    );
-    // This may be read in another shell, which has none of the run's variables.
-    let host = context.paths.remote.as_ref().map(|remote| &*remote.host);
-    let address = Address::new(context.is_list_named.then_some(&context.list), host);
-    let need = |task: &TaskView| {
-        let TaskView { spec, state, .. } = task;
-        let has_log = LogPath::of(&context.paths, &context.list, task, state.attempt).0.exists();
-        let (standing, verbs): (_, &[&str]) = match (state.status, &state.hold_reason) {
-            (Status::OnHold, why) => {
-                let why = why.as_ref().map(|why| format!(": {why}")).unwrap_or_default();
-                (
-                    format!("is on hold{why}"),
-                    if has_log && state.failures > 0 { &["logs", "reopen"] } else { &["reopen"] },
-                )
-            }
-            (Status::AwaitingApproval, _) => {
-                (format!("awaits approval: {}", spec.title), &["approve"])
-            }
-            _ => (
-                format!(
-                    "is for the role {}: {}",
-                    spec.role.as_deref().unwrap_or_default(),
-                    spec.title
-                ),
-                &["claim"],
-            ),
-        };
-        let mut commands =
-            verbs.iter().map(|verb| format!("tasklane {verb} {}", spec.id)).collect_vec();
-        if state.status == Status::OnHold && state.failures == 0 && state.attempt > 0 {
-            commands.insert(0, format!("tasklane steer {} 'YOUR ANSWER'", spec.id));
-        }
-        let commands = commands.iter().map(|command| address.after(command)).collect();
-        let repository = options.repository.as_ref().filter(|_| state.attempt > 0);
-        let branch = repository.and_then(|repository| repository.unmerged(&context.list, task));
-        let kept = branch
-            .map(|branch| format!("\nIts work so far is on the branch {branch}"))
-            .unwrap_or_default();
-        Need { task: spec.id.clone(), reason: format!("{} {standing}{kept}", spec.id), commands }
-    };
-    Ok(tasks.iter().map(need).collect())
-}
-
-pub fn merge_advice(options: &Options) -> String {
-    let ahead = options
-        .repository
-        .as_ref()
-        .map(|repository| (repository.commits_ahead(), &repository.isolation.branch));
-    let Some((commits @ 1.., branch)) = ahead else { return String::new() };
-    let (commits, branch) = (count(commits, "commit"), words::quoted(branch));
+    let commits = count(unmerged.commits, "commit");
+    let branch = words::quoted(repository.branch());
     format!(
         "The branch {branch} has {commits} for you:\n  {FAINT}${FAINT:#} git log -p ..{branch}\n  {FAINT}${FAINT:#} git merge {branch}"
     )
