@@ -26,7 +26,7 @@ impl Note {
     }
 
     pub fn parse(message: &str) -> Option<Self> {
-        serde_json::from_str(message.lines().last()?.strip_prefix(TRAILER)?).ok()
+        serde_json::from_str(message.trim_end().lines().last()?.strip_prefix(TRAILER)?).ok()
     }
 }
 
