@@ -158,7 +158,7 @@ fn the_walk_through_ends_with_a_merged_branch() {
     let steps: String = blocks(include_str!("../docs/unattended.md"), "sh").collect();
     let out = home.shell(&format!("{start}{steps}git ls-files")).ok();
     assert!(
-        out.contains("$ tasklane steer T3 'YOUR ANSWER'\n")
+        out.contains("$ tasklane reopen T3 -m 'YOUR ANSWER'\n")
             && out.ends_with("README.md\ngreet.sh\npart.sh\n"),
         "{out}"
     );

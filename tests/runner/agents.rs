@@ -27,7 +27,7 @@ fn the_brief_has_all_that_is_known_and_none_of_it_passes_through_a_shell() {
         title,
         "1. Read `touch x`",
         "- It parses",
-        "Result of T1: See lex.rs",
+        "T1: Lex\n  See lex.rs",
         "failed: Out of ideas",
         "Use tabs",
         "Then tidy",
@@ -68,13 +68,12 @@ fn only_a_report_counts_and_a_silent_exit_a_crash_and_a_hang_each_fail() {
     );
     ran.ends(1, "$ tasklane reopen T1");
     let past = home.connect().task("T1")["previous_attempts"].take();
-    let reasons = [0, 1, 2]
-        .map(|attempt| past[attempt]["reason"].as_str().unwrap().replace(" (core dumped)", ""));
+    let reasons = [0, 1, 2].map(|attempt| past[attempt]["reason"].as_str().unwrap());
     assert_eq!(
         reasons,
         [
             "the agent fake exited without a report\nAll done, honestly",
-            "the agent fake ended with signal: 11 (SIGSEGV)",
+            "the agent fake was killed by SIGSEGV",
             "the agent fake was stopped at its time limit of 3s",
         ]
     );
@@ -96,7 +95,7 @@ fn the_check_comes_before_completion_and_no_child_gets_round_it() {
         .ends(0, "finished 3 tasks, and 1 attempt failed");
     assert!(
         home.read("T1.2.brief")
-            .contains("the check `sh check.sh` ended with exit status: 3\n      line 7: no good")
+            .contains("the check `sh check.sh` failed: line 7: no good")
     );
     assert!(home.path("T3.1.brief").exists() && endings(&home, "T2").is_empty());
 }
@@ -128,7 +127,7 @@ fn a_question_holds_the_task_a_person_is_told_and_their_answer_reaches_the_next_
         r#"run -j 2 --agent fake --notify 'echo "$TASKLANE_EVENT: $TASKLANE_MESSAGE" >> told'"#;
     home.run(run).ends(
         1,
-        "T1 is on hold: Tabs, or $(touch x)?\n    $ tasklane steer T1 'YOUR ANSWER' --list test",
+        "T1 is on hold: Tabs, or $(touch x)?\n    $ tasklane reopen T1 -m 'YOUR ANSWER' --list test",
     );
     let told = home.read("told");
     assert!(
@@ -142,7 +141,7 @@ fn a_question_holds_the_task_a_person_is_told_and_their_answer_reaches_the_next_
     );
     assert!(home.path("left_in_peace").exists() && !home.path("x").exists());
 
-    home.shell("tasklane steer T1 Tabs; tasklane reopen T1; tasklane done T2-review").ok();
+    home.shell("tasklane reopen T1 -m Tabs; tasklane done T2-review").ok();
     home.ok(run);
     assert!(
         home.read("T1.2.brief").contains("ada/script: Tabs")

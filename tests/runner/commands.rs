@@ -64,7 +64,7 @@ fn a_failing_task_is_tried_until_it_is_held_and_a_missing_command_costs_no_attem
     home.run("run -j 2 -- false").ends(1, "T3 is for the role human");
     assert_eq!(
         home.json("show T1")["task"]["hold_reason"],
-        "failed 3 times: the command ended with exit status: 1"
+        "failed 3 times: the command exited with code 1"
     );
 }
 
@@ -89,13 +89,13 @@ fn when_every_task_fails_at_once_a_command_stops_and_no_attempt_is_used_up() {
         home.ok("configure --max-failures 2");
         let ran = home.run(&format!("run -j {jobs} -- sh -c 'echo No database >&2; exit 9'"));
         assert!(
-            ran.out.contains("is reopened") && ran.out.contains("finished 0 tasks.\n"),
+            ran.out.contains("Attempt 2 of T1 no longer counts") && ran.out.contains("finished 0 tasks.\n"),
             "{}",
             ran.out
         );
         ran.ends(
             1,
-            "every attempt failed:\n  the command ended with exit status: 9\n  No database",
+            "every attempt failed:\n  the command exited with code 9\n  No database",
         );
         assert_eq!(home.counts(LIST), json!({ "pending": 9 }));
         assert!(!home.ok("--json list").contains("\"failures\""));

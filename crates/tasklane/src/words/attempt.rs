@@ -31,7 +31,7 @@ pub fn cause(cause: Cause) -> &'static str {
         Cause::CannotLand => "the result cannot land",
         Cause::NotReady => "the task had more to wait for",
         Cause::Git => "git failed",
-        Cause::Stopped => "it was stopped",
+        Cause::Stopped => "interrupted",
         Cause::RunnerFault => "a fault of the runner",
         Cause::Forced => "by force",
         Cause::Other => "a cause that this release does not know",

@@ -156,11 +156,10 @@ impl<'a> Progress<'a> {
     }
 
     fn say(&self, text: &str) {
-        let print = || _ = anstream::stdout().write_all(format!("{text}\n").as_bytes());
         match &self.status_lines {
-            Some(lines) => lines.print_above(print),
+            Some(lines) => lines.print_above(text),
             None if self.is_silent => {}
-            None => print(),
+            None => _ = anstream::stdout().write_all(format!("{text}\n").as_bytes()),
         }
     }
 }

@@ -4,6 +4,8 @@ use std::collections::HashMap;
 use std::io::IsTerminal;
 use std::time::Duration;
 
+use anstream::adapter::strip_str;
+use anstream::{AutoStream, ColorChoice};
 use indicatif::{MultiProgress, ProgressBar, ProgressDrawTarget, ProgressStyle};
 use parking_lot::Mutex;
 use tasklane_client::{Connection, on};
@@ -58,8 +60,12 @@ impl StatusLines {
         }
     }
 
-    pub fn print_above(&self, print: impl FnOnce()) {
-        self.screen.suspend(print);
+    /// This does not use `suspend`, which panics once the terminal has been closed.
+    pub fn print_above(&self, styled: &str) {
+        match AutoStream::choice(&std::io::stdout()) {
+            ColorChoice::Never => _ = self.screen.println(strip_str(styled).to_string()),
+            _ => _ = self.screen.println(styled),
+        }
     }
 
     pub fn finish(&self) {
