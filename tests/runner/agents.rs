@@ -93,10 +93,7 @@ fn the_check_comes_before_completion_and_no_child_gets_round_it() {
     home.write("check.sh", "if [ -e broken ]; then printf '\\033[31mline 7: no good\\n'; exit 3; fi; [ -z \"$TASKLANE_TASK\" ] || touch checked");
     home.run("run --agent fake --check 'sh check.sh'")
         .ends(0, "finished 3 tasks, and 1 attempt failed");
-    assert!(
-        home.read("T1.2.brief")
-            .contains("the check `sh check.sh` failed: line 7: no good")
-    );
+    assert!(home.read("T1.2.brief").contains("the check `sh check.sh` failed: line 7: no good"));
     assert!(home.path("T3.1.brief").exists() && endings(&home, "T2").is_empty());
 }
 

@@ -69,7 +69,8 @@ fn a_failed_check_is_told_by_the_lines_that_say_why() {
     );
     home.ok("add Task");
     let first_line = "the check `sh check.sh` failed: test sum ... FAILED";
-    home.run("run --agent fake --check 'sh check.sh'").ends(1, &format!("failed 3 times: {first_line}"));
+    home.run("run --agent fake --check 'sh check.sh'")
+        .ends(1, &format!("failed 3 times: {first_line}"));
     assert_has(&home.read("T1.2.brief"), &[first_line, "left: 2"]);
 }
 
@@ -83,7 +84,10 @@ fn a_path_into_the_users_checkout_is_given_as_the_one_in_the_workspace() {
     home.write("src/plan.md", format!("- [ ] Task\n\n  Edit {}/src/shared\n", top.display()));
     home.shell(&format!("git add src; {COMMIT} -m Plan")).ok();
     home.ok("run --plan src/plan.md --agent fake --worktree");
-    assert_eq!([on_branch(&home, "shared"), home.read("src/shared")], ["start\nedited\n", "start\n"]);
+    assert_eq!(
+        [on_branch(&home, "shared"), home.read("src/shared")],
+        ["start\nedited\n", "start\n"]
+    );
     assert!(!home.read("T1.1.brief").contains(&format!("{}/src", top.display())));
 }
 

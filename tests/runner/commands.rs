@@ -89,14 +89,12 @@ fn when_every_task_fails_at_once_a_command_stops_and_no_attempt_is_used_up() {
         home.ok("configure --max-failures 2");
         let ran = home.run(&format!("run -j {jobs} -- sh -c 'echo No database >&2; exit 9'"));
         assert!(
-            ran.out.contains("Attempt 2 of T1 no longer counts") && ran.out.contains("finished 0 tasks.\n"),
+            ran.out.contains("Attempt 2 of T1 no longer counts")
+                && ran.out.contains("finished 0 tasks.\n"),
             "{}",
             ran.out
         );
-        ran.ends(
-            1,
-            "every attempt failed:\n  the command exited with code 9\n  No database",
-        );
+        ran.ends(1, "every attempt failed:\n  the command exited with code 9\n  No database");
         assert_eq!(home.counts(LIST), json!({ "pending": 9 }));
         assert!(!home.ok("--json list").contains("\"failures\""));
         home.run(&format!("run -j {jobs} --keep-going -- false")).ends(1, "9 on hold");

@@ -59,7 +59,8 @@ fn a_plan_in_series_outlasts_an_outage_that_has_no_name_and_a_bad_task_is_still_
     home.shell("tasklane add First; tasklane add Bad --after T1").ok();
     let ran = home.run("run -j 2 --agent fake");
     assert!(
-        ran.out.contains("Pausing for 10ms") && ran.out.contains("Attempt 2 of T1 no longer counts"),
+        ran.out.contains("Pausing for 10ms")
+            && ran.out.contains("Attempt 2 of T1 no longer counts"),
         "{}",
         ran.out
     );

@@ -19,7 +19,8 @@ const IS_ALONE: &str = r#"for name in bare closed child; do
 
 fn escaping_agent() -> Home {
     let first = format!("{ESCAPE}; echo $PPID > ~/reaper.pid; trap '' TERM; pause child");
-    let home = with_agent(&format!("if [ $this = T1.1 ]; then {first}; fi\n{IS_ALONE}\ntasklane done"));
+    let home =
+        with_agent(&format!("if [ $this = T1.1 ]; then {first}; fi\n{IS_ALONE}\ntasklane done"));
     home.ok("add Task");
     home
 }
@@ -123,7 +124,10 @@ fn a_detached_run_outlives_its_terminal_and_says_how_to_watch_and_stop_it() {
 
     let mut screen = Screen::open(&home.command(&["run", "--detach", "--agent", "fake"]), 200, 30);
     let shown = screen.sees("stop now").shown.screen().contents();
-    assert!(screen.child.wait().unwrap().success() && shown.contains("$ tasklane board"), "{shown}");
+    assert!(
+        screen.child.wait().unwrap().success() && shown.contains("$ tasklane board"),
+        "{shown}"
+    );
     drop(screen);
     let command = |start: &str| {
         let line = shown.lines().rfind(|line| line.contains(start)).unwrap();

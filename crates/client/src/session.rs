@@ -123,7 +123,8 @@ impl Session {
         params: &impl Serialize,
     ) -> Call<T> {
         let (sender, result) = sync_channel(1);
-        let id = self.start(method, envelope, params, Box::new(move |reply| _ = sender.send(reply)));
+        let id =
+            self.start(method, envelope, params, Box::new(move |reply| _ = sender.send(reply)));
         Call { id, result, reply: PhantomData }
     }
 
@@ -138,7 +139,13 @@ impl Session {
         self.start(M::NAME, envelope, params, Box::new(decode))
     }
 
-    fn start(&self, method: &str, envelope: &Envelope, params: &impl Serialize, reply: OnReply) -> CallId {
+    fn start(
+        &self,
+        method: &str,
+        envelope: &Envelope,
+        params: &impl Serialize,
+        reply: OnReply,
+    ) -> CallId {
         let mut state = self.0.state.lock();
         state.last_id += 1;
         let id = CallId(state.last_id);
@@ -252,7 +259,8 @@ impl State {
 
         let grant = serde_json::from_str::<Grant>(result.get()).ok();
         let grant = grant.map(|mut grant| grant.next.take().map_or(grant, |next| *next));
-        let Some(Grant { run, delegated_run, task: Some(task), metadata: Some(metadata), .. }) = grant
+        let Some(Grant { run, delegated_run, task: Some(task), metadata: Some(metadata), .. }) =
+            grant
         else {
             return;
         };

@@ -52,7 +52,10 @@ pub struct Options {
 
 pub enum Worker {
     /// It is run as it is, never through a shell.
-    Command { program: OsString, arguments: Vec<OsString> },
+    Command {
+        program: OsString,
+        arguments: Vec<OsString>,
+    },
     Agent(Box<Agent>),
 }
 
@@ -101,17 +104,29 @@ impl Options {
     }
 
     /// The command for a task, less what differs from one attempt to the next.
-    pub fn spawn(&self, paths: &Paths, task: &Spec, directory: &Path, brief: &Path) -> Result<Spawn> {
-        let setting =
-            Setting { tasklane: &paths.program, pi_extension: &self.pi_extension, directory, brief };
+    pub fn spawn(
+        &self,
+        paths: &Paths,
+        task: &Spec,
+        directory: &Path,
+        brief: &Path,
+    ) -> Result<Spawn> {
+        let setting = Setting {
+            tasklane: &paths.program,
+            pi_extension: &self.pi_extension,
+            directory,
+            brief,
+        };
         self.spawn_of(self.worker_for(task), &task.allowed_tools, &setting)
     }
 
     fn spawn_of(&self, worker: &Worker, tools: &[Text], setting: &Setting) -> Result<Spawn> {
         match worker {
-            Worker::Command { program, arguments } => {
-                Ok(Spawn { program: program.clone(), arguments: arguments.clone(), ..Spawn::default() })
-            }
+            Worker::Command { program, arguments } => Ok(Spawn {
+                program: program.clone(),
+                arguments: arguments.clone(),
+                ..Spawn::default()
+            }),
             Worker::Agent(agent) => agent.spawn(&self.grant.narrowed_to(tools), setting),
         }
     }

@@ -121,7 +121,8 @@ impl Assignment {
     /// An attempt that was cut short before any program ran may not have set that work aside.
     pub(super) fn follows_unwanted_work(&self) -> bool {
         let has_opened = |record: &&Attempt| {
-            record.started_at.is_some() && (!was_cut_short(record) || record.details.work_ms.is_some())
+            record.started_at.is_some()
+                && (!was_cut_short(record) || record.details.work_ms.is_some())
         };
         let last = self.briefing.attempts.iter().rfind(has_opened);
         last.is_some_and(|record| was_taken_away(record) && !was_completed_by_runner(record))

@@ -74,7 +74,16 @@ pub(super) enum Need {
 impl Attempt {
     pub fn new(id: AttemptId, assignment: Arc<Assignment>, waits_for: Vec<AttemptId>) -> Self {
         let work = Work::new(id, assignment);
-        Self { id, work, stage: Stage::Waiting(waits_for), record: None, task: None, next: None, is_refund_due: false, untold: None }
+        Self {
+            id,
+            work,
+            stage: Stage::Waiting(waits_for),
+            record: None,
+            task: None,
+            next: None,
+            is_refund_due: false,
+            untold: None,
+        }
     }
 
     pub fn assignment(&self) -> &Arc<Assignment> {
@@ -218,7 +227,9 @@ impl Attempt {
         self.work.draft.forget_landing();
         match error.kind {
             // The attempt had ended, and only the rest of its record could not be filled in.
-            _ if self.record.is_some() && error.is_refusal() => Some(self.over(Unrecorded::Gone, context)),
+            _ if self.record.is_some() && error.is_refusal() => {
+                Some(self.over(Unrecorded::Gone, context))
+            }
             ErrorKind::StaleRun | ErrorKind::NotFound => self.read_record(context),
             ErrorKind::NotReady if was_completing => {
                 self.set_back(Setback::NotReady(error), context)
@@ -358,7 +369,8 @@ impl Attempt {
     }
 
     fn over(&mut self, otherwise: Unrecorded, context: &mut Context) -> Need {
-        let is_named = self.record.as_ref().is_some_and(|record| !record.details.kept.is_empty());
+        let kept = &self.work.draft.details.kept;
+        let is_named = self.record.as_ref().is_some_and(|record| record.details.kept == *kept);
         if let Some(closed) = self.untold.take().filter(|_| !is_named) {
             self.tell_kept(closed, context);
         }

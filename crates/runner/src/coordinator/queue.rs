@@ -207,8 +207,12 @@ impl Head {
             _ => tasklane_git::Error::Interrupted.to_string(),
         };
         Error::conflict(
-            format!("{task} was not completed, and its commit {commit} could not be taken back: {why}"),
-            format!("If `git branch --contains {commit}` names the branch, run `git revert {commit}` on it."),
+            format!(
+                "{task} was not completed, and its commit {commit} could not be taken back: {why}"
+            ),
+            format!(
+                "If `git branch --contains {commit}` names the branch, run `git revert {commit}` on it."
+            ),
         )
     }
 

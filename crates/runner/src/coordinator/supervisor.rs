@@ -136,7 +136,9 @@ impl Supervisor {
             Ok(output) => Finished::Git(output),
             Err(JobError::Fatal(error)) => Finished::Failed(Setback::Fatal(error)),
             Err(JobError::Interrupted) => Finished::Failed(Setback::Stopped),
-            Err(JobError::ReaperKilled) if context.is_stopping() => Finished::Failed(Setback::Stopped),
+            Err(JobError::ReaperKilled) if context.is_stopping() => {
+                Finished::Failed(Setback::Stopped)
+            }
             Err(JobError::ReaperKilled) => Finished::Failed(Setback::ReaperKilled),
             Err(_) if was_interrupted => Finished::Failed(Setback::Stopped),
             Err(JobError::Git(error))

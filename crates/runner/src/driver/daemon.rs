@@ -21,8 +21,12 @@ pub(super) struct Daemon {
 impl Daemon {
     pub fn new(paths: &Paths, list: &Text, name: &Text, messages: Sender<Message>) -> Self {
         // As a worker's, its claims end with it. It leaves queued messages for the children.
-        let hello =
-            Hello { agent: Some(name.clone()), worker: true, ignore_messages: true, ..Hello::default() };
+        let hello = Hello {
+            agent: Some(name.clone()),
+            worker: true,
+            ignore_messages: true,
+            ..Hello::default()
+        };
         let sender = messages.clone();
         let listener = move |notification| {
             if let Notification::RunEnded { run, .. } = notification {
@@ -83,6 +87,7 @@ impl Daemon {
         event: impl FnOnce(Result<M::Reply>) -> Event + Send + 'static,
     ) -> CallId {
         let messages = self.messages.clone();
-        self.session.send_then(&envelope, params, move |reply| _ = messages.send(event(reply).into()))
+        self.session
+            .send_then(&envelope, params, move |reply| _ = messages.send(event(reply).into()))
     }
 }

@@ -19,7 +19,11 @@ pub struct Git<'a> {
 }
 
 impl<'a> Git<'a> {
-    pub fn new(launcher: &'a mut Launcher, limit: Option<Duration>, on_long_wait: &'a dyn Fn()) -> Self {
+    pub fn new(
+        launcher: &'a mut Launcher,
+        limit: Option<Duration>,
+        on_long_wait: &'a dyn Fn(),
+    ) -> Self {
         Self { launcher: launcher.into(), limit, waited: Cell::default(), on_long_wait }
     }
 }
@@ -32,7 +36,13 @@ impl Executor for Git<'_> {
             true => None,
             false => Some(launcher.write_input(&input).map_err(halted)?),
         };
-        let spawn = Spawn { program: "git".into(), arguments, variables, directory: Some(directory), input };
+        let spawn = Spawn {
+            program: "git".into(),
+            arguments,
+            variables,
+            directory: Some(directory),
+            input,
+        };
         let mut stdout = Vec::new();
         let mut stderr = Vec::new();
         let collect = |stream, bytes: &[u8]| match stream {
@@ -63,7 +73,9 @@ fn halted(error: LaunchError) -> Halted {
     match error {
         LaunchError::Interrupted => Halted::Interrupted,
         LaunchError::CannotStart(why) => Halted::CannotRun(why),
-        LaunchError::ReaperKilled => Halted::CannotRun("the process that started it was killed".into()),
+        LaunchError::ReaperKilled => {
+            Halted::CannotRun("the process that started it was killed".into())
+        }
         LaunchError::Io(error) => Halted::CannotRun(error.to_string()),
     }
 }

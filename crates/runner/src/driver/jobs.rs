@@ -9,8 +9,8 @@ use tasklane_client::Paths;
 use tasklane_git::{BranchLock, CheckTree, Opened, Repository, Workspace};
 
 use super::git::Git;
-use super::programs::{Programs, job_error, system_error};
 use super::observer::{Observation, Observer};
+use super::programs::{Programs, job_error, system_error};
 use crate::coordinator::{Event, GitJob, Interrupt, Job, JobError, JobOutput, Owner};
 use crate::options::Options;
 use crate::process::{Interrupter, Launcher};

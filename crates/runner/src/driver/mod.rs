@@ -58,18 +58,20 @@ impl Runner {
         let programs = Programs::new(options, paths, observe);
         let mut daemon = Daemon::new(paths, &options.list, &options.name, sender.clone());
         std::thread::scope(|scope| {
-            let shared = Shared { options, paths, programs: &programs, observe, messages: sender.clone() };
+            let shared =
+                Shared { options, paths, programs: &programs, observe, messages: sender.clone() };
             let mut jobs = Jobs::new(scope, shared);
             let mut coordinator = Coordinator::new(Options::config(options));
             let began = Instant::now();
             let mut attempts = 0_usize;
+            scope.spawn(|| log::prune(paths));
             loop {
                 for command in coordinator.take_commands() {
-                    if let Command::Tell(Notice::Began(_)) = command {
+                    if let Command::Tell(Notice::Ended(_)) = command {
+                        attempts += 1;
                         if attempts.is_multiple_of(PRUNE_ATTEMPTS) {
                             scope.spawn(|| log::prune(paths));
                         }
-                        attempts += 1;
                     }
                     carry_out(command, &mut daemon, &mut jobs, observe);
                 }

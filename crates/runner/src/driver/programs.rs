@@ -104,7 +104,12 @@ impl<'a> Programs<'a> {
             Some(code) => ExitStatus::Code(code),
             None => ExitStatus::Signal(ended.status.signal().unwrap_or_default()),
         };
-        Ok(Exit { status, agent: agent.map(|agent| agent.name.clone()), output, log: log.written() })
+        Ok(Exit {
+            status,
+            agent: agent.map(|agent| agent.name.clone()),
+            output,
+            log: log.written(),
+        })
     }
 
     fn child(
@@ -115,7 +120,8 @@ impl<'a> Programs<'a> {
     ) -> Result<Spawn, JobError> {
         let Self { options, paths, .. } = self;
         let brief = (options.brief)(options, assignment, situation);
-        let brief = launcher.write_input(brief.as_bytes()).map_err(|error| job_error(error, paths))?;
+        let brief =
+            launcher.write_input(brief.as_bytes()).map_err(|error| job_error(error, paths))?;
         let directory = match &situation.workspace {
             Some(workspace) => workspace.place.directory.clone(),
             None => std::path::absolute(".").unwrap_or_default(),
@@ -195,7 +201,9 @@ pub(super) fn job_error(error: LaunchError, paths: &Paths) -> JobError {
     match error {
         LaunchError::Interrupted => JobError::Interrupted,
         LaunchError::ReaperKilled => JobError::ReaperKilled,
-        LaunchError::CannotStart(why) => JobError::Fatal(system_error(&std::io::Error::other(why), paths)),
+        LaunchError::CannotStart(why) => {
+            JobError::Fatal(system_error(&std::io::Error::other(why), paths))
+        }
         LaunchError::Io(error) => JobError::Fatal(system_error(&error, paths)),
     }
 }

@@ -28,11 +28,18 @@ pub fn run(context: &mut Context, Args { dry_run }: Args) -> Result {
     let verb = if dry_run { "Would free" } else { "Freed" };
     context.say(&match cleaned.freed.len() {
         0 => "No directory is idle.".into(),
-        freed => format!("{verb} {}, {}.", count(freed, "workspace"), words::size(cleaned.freed_bytes)),
+        freed => {
+            format!("{verb} {}, {}.", count(freed, "workspace"), words::size(cleaned.freed_bytes))
+        }
     })?;
-    let held = cleaned.held.iter().map(|held| format!("{}  {}", words::line(&held.task), show(&held.directory)));
+    let held = cleaned
+        .held
+        .iter()
+        .map(|held| format!("{}  {}", words::line(&held.task), show(&held.directory)));
     let branches = cleaned.branches.iter().flat_map(|kept| {
-        kept.branches.iter().map(|branch| format!("{}  in {}", words::line(branch), show(&kept.repository)))
+        kept.branches
+            .iter()
+            .map(|branch| format!("{}  in {}", words::line(branch), show(&kept.repository)))
     });
     let sections = [
         ("In use by a runner:", cleaned.in_use.iter().map(|path| show(path)).collect_vec()),
@@ -47,8 +54,12 @@ pub fn run(context: &mut Context, Args { dry_run }: Args) -> Result {
 }
 
 fn as_json(cleaned: &Cleaned) -> serde_json::Value {
-    let texts = |paths: &[std::path::PathBuf]| paths.iter().map(|path| path.display().to_string()).collect_vec();
-    let held = cleaned.held.iter().map(|held| json!({ "task": held.task, "directory": held.directory.display().to_string() }));
+    let texts = |paths: &[std::path::PathBuf]| {
+        paths.iter().map(|path| path.display().to_string()).collect_vec()
+    };
+    let held = cleaned.held.iter().map(
+        |held| json!({ "task": held.task, "directory": held.directory.display().to_string() }),
+    );
     let branches = cleaned.branches.iter();
     let branches = branches.map(|kept| json!({ "repository": kept.repository.display().to_string(), "branches": kept.branches }));
     json!({

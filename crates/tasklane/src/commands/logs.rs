@@ -33,7 +33,8 @@ pub fn run(context: &mut Context, Args { task, attempt, follow }: Args) -> Resul
     let mut task = *context.fetch(&get)?.task;
     let paths = context.paths.clone();
     let mut list = context.fetch(&Describe { at: None })?;
-    let path = |list: &Description, task: &TaskView, attempt| LogPath::of(&paths, list, task, attempt);
+    let path =
+        |list: &Description, task: &TaskView, attempt| LogPath::of(&paths, list, task, attempt);
     let latest = task.state.attempt;
     let mut attempts = attempt.map_or(1..=latest, |only| only..=only);
     let found = attempts.rfind(|&attempt| path(&list, &task, attempt).0.exists());

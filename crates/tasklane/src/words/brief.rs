@@ -39,11 +39,13 @@ pub fn brief(options: &Options, assignment: &Assignment, situation: &Situation) 
 
 /// A plan may name files by their place in the user's checkout, where the child must not work.
 fn in_workspace(text: String, options: &Options, situation: &Situation) -> String {
-    let Some((repository, workspace)) = options.repository.as_ref().zip(situation.workspace.as_ref())
+    let Some((repository, workspace)) =
+        options.repository.as_ref().zip(situation.workspace.as_ref())
     else {
         return text;
     };
-    let [checkout, own] = [repository.top(), &workspace.place.top].map(|top| format!("{}/", top.display()));
+    let [checkout, own] =
+        [repository.top(), &workspace.place.top].map(|top| format!("{}/", top.display()));
     text.replace(&checkout, &own)
 }
 
@@ -134,7 +136,10 @@ fn workplace(options: &Options, assignment: &Assignment, situation: &Situation) 
     };
     if let Some(failure) = &situation.set_up_failure {
         let failure = set_up_failure(options, failure);
-        lines.push(model::field("The set-up fails on that work, which you must put right", &failure));
+        lines.push(model::field(
+            "The set-up fails on that work, which you must put right",
+            &failure,
+        ));
     }
     let spec = &assignment.task.spec;
     if options.worker_for(spec).agent().is_some() {
@@ -156,7 +161,10 @@ fn workspace(contents: &Contents) -> Vec<String> {
         lines.push("It has the work of the last attempt. Look at that with `git status`, and go on from it.".into());
     } else if !contents.set_aside.is_empty() {
         let places = contents.set_aside.iter().map(|kept| line(&kept.to_string()));
-        lines.push(format!("It starts afresh. The last attempt's work is {}.", places.format(" and ")));
+        lines.push(format!(
+            "It starts afresh. The last attempt's work is {}.",
+            places.format(" and ")
+        ));
     }
     let (marked, unmarked): (Vec<&Conflict>, Vec<&Conflict>) =
         contents.conflicts.iter().partition(|conflict| conflict.kind == ConflictKind::Marked);

@@ -21,7 +21,9 @@ pub fn setback(options: &Options, setback: &Setback) -> String {
             None => child_failure("the command", failure),
         },
         Setback::SetUp(failure) | Setback::BrokeSetUp(failure) => set_up_failure(options, failure),
-        Setback::Check { failure, left_out } if left_out.is_empty() => check_failure(options, failure),
+        Setback::Check { failure, left_out } if left_out.is_empty() => {
+            check_failure(options, failure)
+        }
         Setback::Check { failure, left_out } => format!(
             "{}\nThe check did not see these ignored or copied files, which never land: {}",
             check_failure(options, failure),
@@ -31,7 +33,8 @@ pub fn setback(options: &Options, setback: &Setback) -> String {
             format!("its work conflicts with that of other tasks in {}", paths(files))
         }
         Setback::Unresolved(conflicts) => {
-            let files: Vec<PathBuf> = conflicts.iter().map(|conflict| conflict.path.clone()).collect();
+            let files: Vec<PathBuf> =
+                conflicts.iter().map(|conflict| conflict.path.clone()).collect();
             format!("it left the conflicts in {} unresolved", paths(&files))
         }
         Setback::Flagged(snapshot) => flagged(snapshot),
@@ -61,7 +64,9 @@ fn script_failure(what: &str, script: Option<&str>, failure: &Failure) -> String
     let output = &failure.output;
     let how = match (failure.status, &output.headline) {
         (FailureStatus::Code(_), Some(headline)) => format!("failed: {headline}"),
-        (FailureStatus::Code(code), None) => format!("failed with exit code {code}, and printed nothing"),
+        (FailureStatus::Code(code), None) => {
+            format!("failed with exit code {code}, and printed nothing")
+        }
         (status, _) => ending(status),
     };
     let first = format!("{what} `{script}` {how}");
@@ -101,7 +106,10 @@ fn no_change(snapshot: &Snapshot) -> String {
         "Do the work there. If the task needs no change, say why in the summary.".to_owned(),
     ];
     if !snapshot.left_out.is_empty() {
-        lines.push(format!("These are ignored or copied, and never land: {}", paths(&snapshot.left_out)));
+        lines.push(format!(
+            "These are ignored or copied, and never land: {}",
+            paths(&snapshot.left_out)
+        ));
     }
     if !snapshot.checkout_changes.is_empty() {
         lines.push(format!(
@@ -123,11 +131,11 @@ fn needs_approval(snapshot: &Snapshot) -> String {
 }
 
 fn cannot_land(snapshot: &Snapshot) -> String {
-    let is_cause = |found: &&Finding| {
-        found.kind.never_lands() || found.kind == FindingKind::SideWork
-    };
+    let is_cause =
+        |found: &&Finding| found.kind.never_lands() || found.kind == FindingKind::SideWork;
     let causes = snapshot.findings.iter().filter(is_cause);
-    let first = format!("its result cannot land, as it {}", causes.clone().map(finding).join("; it "));
+    let first =
+        format!("its result cannot land, as it {}", causes.clone().map(finding).join("; it "));
     [first.as_str()].into_iter().chain(causes.map(|found| remedy(found.kind))).join("\n")
 }
 
@@ -161,14 +169,22 @@ fn remedy(kind: FindingKind) -> &'static str {
         FindingKind::SideWork => {
             "Only the files in the directory land. Bring that work into them, or say in the summary why it is not needed."
         }
-        FindingKind::NestedRepository => "Remove its `.git`, so that its files land as ordinary ones.",
+        FindingKind::NestedRepository => {
+            "Remove its `.git`, so that its files land as ordinary ones."
+        }
         FindingKind::EscapingLink => "Remove the link.",
-        FindingKind::SubmoduleWork => "That work must be undone, or pushed to the submodule's own repository by a person.",
+        FindingKind::SubmoduleWork => {
+            "That work must be undone, or pushed to the submodule's own repository by a person."
+        }
     }
 }
 
 pub fn paths(paths: &[impl AsRef<Path>]) -> String {
-    let shown = paths.iter().take(PATHS_SHOWN).map(|path| line(&path.as_ref().to_string_lossy())).join(", ");
+    let shown = paths
+        .iter()
+        .take(PATHS_SHOWN)
+        .map(|path| line(&path.as_ref().to_string_lossy()))
+        .join(", ");
     match paths.len().saturating_sub(PATHS_SHOWN) {
         0 => shown,
         more => format!("{shown} and {more} more"),

@@ -62,7 +62,10 @@ pub fn start(context: &Context, args: &Args) -> Result {
     context.say_json(&json!({ "pid": pid, "log": path }))?;
     let commands = [
         (context.address.after("tasklane board"), "watch and steer"),
-        (format!("tail -f {}", words::quoted(&path.to_string_lossy())), "its output, and its summary at the end"),
+        (
+            format!("tail -f {}", words::quoted(&path.to_string_lossy())),
+            "its output, and its summary at the end",
+        ),
         (format!("kill -INT {pid}"), "finish what is running, and end"),
         (format!("kill {pid}"), "stop now, and keep the work so far"),
     ];

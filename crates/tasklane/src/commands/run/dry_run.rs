@@ -36,15 +36,20 @@ pub fn show(context: &mut Context, options: &Options, plan: Plan) -> Result {
     let mut order = Vec::new();
     for (tasks, round) in forecast.rounds.iter().zip(1_usize..) {
         for TaskView { spec, .. } in tasks {
-            let spawn = options.spawn(&context.paths, spec, Path::new("DIRECTORY"), Path::new("BRIEF"))?;
+            let spawn =
+                options.spawn(&context.paths, spec, Path::new("DIRECTORY"), Path::new("BRIEF"))?;
             let command = spell(&spawn);
             order.push(json!({ "round": round, "task": spec.id, "command": command }));
             if !commands.contains(&command) {
                 commands.push(command.clone());
             }
             let number = 1 + commands.iter().take_while(|known| **known != command).count();
-            let cells =
-                [round.to_string(), spec.id.to_string(), spec.title.to_string(), format!("command {number}")];
+            let cells = [
+                round.to_string(),
+                spec.id.to_string(),
+                spec.title.to_string(),
+                format!("command {number}"),
+            ];
             table.row([FAINT, PLAIN, PLAIN, FAINT].into_iter().zip(cells));
         }
     }
@@ -53,7 +58,9 @@ pub fn show(context: &mut Context, options: &Options, plan: Plan) -> Result {
         context.say("No task would start.")?;
     } else {
         let table = table.render();
-        context.say(&format!("If each task took as long as any other, the rounds would be:\n{table}\n"))?;
+        context.say(&format!(
+            "If each task took as long as any other, the rounds would be:\n{table}\n"
+        ))?;
         context.say(&labelled_commands(options, &commands))?;
         context.say(&super::settings::describe(options))?;
     }
@@ -67,10 +74,16 @@ pub fn show(context: &mut Context, options: &Options, plan: Plan) -> Result {
 fn labelled_commands(options: &Options, commands: &[String]) -> String {
     let mut rows = Vec::new();
     rows.extend(options.set_up.as_deref().map(|script| ("Set-up".to_owned(), script)));
-    rows.extend(commands.iter().zip(1..).map(|(command, n)| (format!("Command {n}"), command.as_str())));
+    rows.extend(
+        commands.iter().zip(1..).map(|(command, n)| (format!("Command {n}"), command.as_str())),
+    );
     rows.extend(options.check.as_deref().map(|script| ("Check".to_owned(), script)));
-    rows.extend(options.repository.as_ref().map(|repository| ("Branch".to_owned(), repository.branch())));
-    rows.iter().map(|(label, text)| format!("{STRONG}{label}:{STRONG:#} {}", words::line(text))).join("\n")
+    rows.extend(
+        options.repository.as_ref().map(|repository| ("Branch".to_owned(), repository.branch())),
+    );
+    rows.iter()
+        .map(|(label, text)| format!("{STRONG}{label}:{STRONG:#} {}", words::line(text)))
+        .join("\n")
 }
 
 fn tell_what_is_left(context: &Context, forecast: &Forecast, shown: usize) -> Result {

@@ -101,7 +101,9 @@ fn work(
         }
     };
     let (conclusion, interruption) =
-        signals::while_listening(runner.halt_handle(), &progress, deadline, || runner.run(&observe))?;
+        signals::while_listening(runner.halt_handle(), &progress, deadline, || {
+            runner.run(&observe)
+        })?;
     progress.finish();
 
     // A daemon that was stopped meanwhile is not waited for.
@@ -136,7 +138,9 @@ fn unmerged(context: &Context, options: &Options) -> Option<Unmerged> {
         Err(error) => {
             let branch = words::quoted(repository.branch());
             let why = words::line(&error.message);
-            _ = context.say(&format!("`git log ..{branch}` shows what has landed, which cannot be told now: {why}"));
+            _ = context.say(&format!(
+                "`git log ..{branch}` shows what has landed, which cannot be told now: {why}"
+            ));
             None
         }
     }
@@ -158,7 +162,10 @@ fn write_back(context: &mut Context, args: &Args, unmerged: Option<&Unmerged>) {
 
 fn not_ticked(plan: &Path, obstacle: &str) -> String {
     let plan = words::quoted(&plan.to_string_lossy());
-    format!("{plan} is not ticked: {}. Run `tasklane write-back {plan}` later.", words::line(obstacle))
+    format!(
+        "{plan} is not ticked: {}. Run `tasklane write-back {plan}` later.",
+        words::line(obstacle)
+    )
 }
 
 /// A run that waits for them would seem to hang.

@@ -50,9 +50,17 @@ impl Need {
             Status::AwaitingApproval => {
                 format!("{id} awaits approval{}", why.unwrap_or(format!(": {}", spec.title)))
             }
-            _ => format!("{id} is for the role {}: {}", spec.role.as_deref().unwrap_or_default(), spec.title),
+            _ => format!(
+                "{id} is for the role {}: {}",
+                spec.role.as_deref().unwrap_or_default(),
+                spec.title
+            ),
         };
-        let kept = last.iter().flat_map(|record| &record.details.kept).map(words::attempt::kept).join(" and ");
+        let kept = last
+            .iter()
+            .flat_map(|record| &record.details.kept)
+            .map(words::attempt::kept)
+            .join(" and ");
         if !kept.is_empty() {
             reason += &format!("\nIts work so far is {kept}");
         }
@@ -60,12 +68,14 @@ impl Need {
         let host = context.paths.remote.as_ref().map(|remote| &*remote.host);
         let address = Address::new(context.is_list_named.then_some(&context.list), host);
         let commands = commands(task, last.as_ref()).into_iter();
-        let commands = commands.map(|command| address.after(&format!("tasklane {command}"))).collect();
+        let commands =
+            commands.map(|command| address.after(&format!("tasklane {command}"))).collect();
         Ok(Self { task: id.clone(), reason, commands })
     }
 
     pub fn describe(&self) -> String {
-        let commands = self.commands.iter().map(|command| format!("\n    {FAINT}${FAINT:#} {command}"));
+        let commands =
+            self.commands.iter().map(|command| format!("\n    {FAINT}${FAINT:#} {command}"));
         format!("  {}{}", words::block(&self.reason, 4), commands.format(""))
     }
 }

@@ -108,7 +108,9 @@ impl Watcher {
             for item in [first].into_iter().chain(news.try_iter()) {
                 match item {
                     News::ListChanged => {}
-                    News::Outage(reason) => self.notify("failing", &format!("Every attempt is failing: {reason}")),
+                    News::Outage(reason) => {
+                        self.notify("failing", &format!("Every attempt is failing: {reason}"))
+                    }
                     News::Over(last) => {
                         self.tell_of_needs();
                         if let Some((event, message)) = last {

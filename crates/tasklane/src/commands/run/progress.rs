@@ -27,7 +27,8 @@ pub struct Progress<'a> {
 
 impl<'a> Progress<'a> {
     pub fn new(context: &Context, options: &'a Options, args: &Args) -> Self {
-        let status_lines = if context.json || args.verbose { None } else { StatusLines::new(context) };
+        let status_lines =
+            if context.json || args.verbose { None } else { StatusLines::new(context) };
         let is_plain = options.workers().all(|worker| worker.agent().is_none());
         let echoes = args.verbose || (is_plain && status_lines.is_none() && !args.detached);
         Self { options, status_lines, is_silent: context.json, echoes }
@@ -39,7 +40,9 @@ impl<'a> Progress<'a> {
             Observation::Printed { slot, is_child, stream, bytes } => match &self.status_lines {
                 Some(lines) => lines.show(slot, bytes),
                 None if !(self.echoes && is_child) => {}
-                None if stream == Stream::Output && !self.is_silent => echo(io::stdout().lock(), bytes),
+                None if stream == Stream::Output && !self.is_silent => {
+                    echo(io::stdout().lock(), bytes)
+                }
                 None => echo(io::stderr().lock(), bytes),
             },
             Observation::WaitingForAnotherRunner => {
@@ -87,7 +90,10 @@ impl<'a> Progress<'a> {
         let Some(repository) = &self.options.repository else { return };
         let base = prepared.base.as_ref().map(|base| format!(", which is built on {base}"));
         let branch = repository.branch();
-        self.say(&words::line(&format!("Results go to the branch {branch}{}.", base.unwrap_or_default())));
+        self.say(&words::line(&format!(
+            "Results go to the branch {branch}{}.",
+            base.unwrap_or_default()
+        )));
         for remark in &prepared.remarks {
             self.say(&words::line(&remark.to_string()));
         }
@@ -118,7 +124,9 @@ impl<'a> Progress<'a> {
     fn end(&self, ended: &Ended) {
         let (style, word, detail) = match &ended.record {
             Ok(record) => outcome(ended, record),
-            Err(Unrecorded::Gone) => (NEEDY, "○ stopped", "the list no longer has this attempt".into()),
+            Err(Unrecorded::Gone) => {
+                (NEEDY, "○ stopped", "the list no longer has this attempt".into())
+            }
             Err(Unrecorded::Error(error)) => (BAD, "× error", error.message.clone()),
         };
         self.end_line(Some(ended.assignment.slot));
@@ -133,7 +141,9 @@ impl<'a> Progress<'a> {
 
     pub fn tell_of_halt(&self, halt: Halt, is_ctrl_c: bool) {
         self.say(match halt {
-            Halt::Drain => "Finishing what is running. Ctrl-C again stops it, and releases its tasks.",
+            Halt::Drain => {
+                "Finishing what is running. Ctrl-C again stops it, and releases its tasks."
+            }
             Halt::Stop if is_ctrl_c => "Stopping what is running. Ctrl-C again kills it.",
             Halt::Stop => "Stopping what is running. What has not ended in 5 s is killed.",
             Halt::Kill => "Killing what is running.",
@@ -152,7 +162,10 @@ impl<'a> Progress<'a> {
 
     fn say_of(&self, assignment: &Assignment, style: Style, word: &str, detail: &str) {
         let rest = words::fit(format!("{:<4} {detail}", assignment.id()).trim_end(), 16);
-        self.say(&format!("{FAINT}[{}]{FAINT:#} {style}{word:<10}{style:#} {rest}", assignment.slot));
+        self.say(&format!(
+            "{FAINT}[{}]{FAINT:#} {style}{word:<10}{style:#} {rest}",
+            assignment.slot
+        ));
     }
 
     fn say(&self, text: &str) {
@@ -169,19 +182,27 @@ fn outcome(ended: &Ended, record: &Attempt) -> (Style, &'static str, String) {
         return done(ended, record);
     }
     let reason = record.reason.as_deref().unwrap_or_default();
-    let with_reason = |what: &str| if reason.is_empty() { what.into() } else { format!("{what}: {reason}") };
+    let with_reason =
+        |what: &str| if reason.is_empty() { what.into() } else { format!("{what}: {reason}") };
     // The task may have been claimed again already, and then its status tells nothing of this attempt.
-    let state = ended.task.as_ref().map(|task| &task.state).filter(|state| state.attempt == record.attempt);
+    let state =
+        ended.task.as_ref().map(|task| &task.state).filter(|state| state.attempt == record.attempt);
     let hold_reason = state.and_then(|state| state.hold_reason.as_deref()).unwrap_or(reason);
     match (record.details.cause, state.map(|state| state.status)) {
         (Some(Cause::Forced), _) => (NEEDY, "○ stopped", "someone completed it by force".into()),
-        (None, Some(status)) if record.outcome == Ending::Withdrawn && status != Status::Pending => {
+        (None, Some(status))
+            if record.outcome == Ending::Withdrawn && status != Status::Pending =>
+        {
             (NEEDY, "○ stopped", with_reason(&format!("it is now {status}")))
         }
-        (None, _) => (NEEDY, "○ stopped", with_reason(&format!("it was {}", words::name(record.outcome)))),
+        (None, _) => {
+            (NEEDY, "○ stopped", with_reason(&format!("it was {}", words::name(record.outcome))))
+        }
         (Some(Cause::NeedsApproval), _) => (NEEDY, "? approve", reason.into()),
         (_, Some(Status::OnHold)) => (NEEDY, "! on hold", hold_reason.into()),
-        _ if record.outcome.is_failure() => (BAD, "× failed", with_reason(&format!("attempt {}", record.attempt))),
+        _ if record.outcome.is_failure() => {
+            (BAD, "× failed", with_reason(&format!("attempt {}", record.attempt)))
+        }
         (Some(Cause::Question), _) => (NEEDY, "! on hold", reason.into()),
         (Some(Cause::SentBack), _) => (NEEDY, "○ released", with_reason("sent back")),
         (Some(Cause::GaveBack), _) => (NEEDY, "○ released", with_reason("by its worker")),
@@ -195,7 +216,9 @@ fn done(ended: &Ended, record: &Attempt) -> (Style, &'static str, String) {
     match &notable_flags(record)[..] {
         [] => (GOOD, "✓ done", format!("{title} ({took})")),
         // They come first, as the line may be cut short.
-        flags => (NEEDY, "✓ flagged", format!("{}: {title} ({took})", words::attempt::flags(flags))),
+        flags => {
+            (NEEDY, "✓ flagged", format!("{}: {title} ({took})", words::attempt::flags(flags)))
+        }
     }
 }
 

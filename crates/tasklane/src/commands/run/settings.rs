@@ -34,8 +34,14 @@ pub fn options(context: &mut Context, args: &Args) -> Result<Options> {
     let roles = roles(context, args, &worker)?;
     let has_agents = roles.values().chain([&worker]).any(|worker| worker.agent().is_some());
     let backoff = match has_agents {
-        true => BackoffPolicy { quick: QUICK_AGENT, pause: config.run.backoff.0, patience: config.run.patience.0 },
-        false => BackoffPolicy { quick: QUICK_COMMAND, pause: Duration::ZERO, patience: Duration::ZERO },
+        true => BackoffPolicy {
+            quick: QUICK_AGENT,
+            pause: config.run.backoff.0,
+            patience: config.run.patience.0,
+        },
+        false => {
+            BackoffPolicy { quick: QUICK_COMMAND, pause: Duration::ZERO, patience: Duration::ZERO }
+        }
     };
     let limit = Some(args.timeout.unwrap_or(config.run.timeout.0)).filter(|limit| !limit.is_zero());
     let repository = match args.worktree {
@@ -72,7 +78,11 @@ fn agent(config: &Config, name: &Text, arguments: &[OsString]) -> Result<Arc<Wor
     Ok(Arc::new(Worker::Agent(agent.into())))
 }
 
-fn roles(context: &mut Context, args: &Args, worker: &Arc<Worker>) -> Result<BTreeMap<Text, Arc<Worker>>> {
+fn roles(
+    context: &mut Context,
+    args: &Args,
+    worker: &Arc<Worker>,
+) -> Result<BTreeMap<Text, Arc<Worker>>> {
     let config = context.config.clone();
     let named = |name: &Text| match args.agents.first() == Some(name) {
         true => Ok(worker.clone()),
@@ -115,7 +125,9 @@ fn repository(context: &Context, args: &Args, git_timeout: Option<Duration>) -> 
     };
     let paths = &context.paths;
     let here = std::env::current_dir()?;
-    Ok(with_git(paths, git_timeout, |git| Repository::discover(git, &paths.state, &here, settings))?)
+    Ok(with_git(paths, git_timeout, |git| {
+        Repository::discover(git, &paths.state, &here, settings)
+    })?)
 }
 
 pub fn install_pi_extension(context: &Context, options: &Options) -> Result {
@@ -135,14 +147,17 @@ pub fn install_pi_extension(context: &Context, options: &Options) -> Result {
 
 /// What agents may do.
 pub fn describe(options: &Options) -> String {
-    let agents = options.workers().filter_map(Worker::agent).unique_by(|agent| &agent.name).collect_vec();
+    let agents =
+        options.workers().filter_map(Worker::agent).unique_by(|agent| &agent.name).collect_vec();
     if agents.is_empty() {
         return String::new();
     }
     let grant = words::line(&options.grant.to_string());
     let mut lines = vec![format!("Agents may {grant}, besides what their own settings allow.")];
     for agent in agents {
-        lines.extend(agent.caveat().map(|caveat| words::line(&format!("  {} {caveat}.", agent.name))));
+        lines.extend(
+            agent.caveat().map(|caveat| words::line(&format!("  {} {caveat}.", agent.name))),
+        );
     }
     if options.repository.is_none() && options.slots.get() > 1 {
         lines.push(format!(

@@ -31,13 +31,15 @@ impl StatusLines {
             return None;
         }
         let screen = MultiProgress::with_draw_target(target);
-        let bar = screen.add(ProgressBar::new(1).with_style(style("{bar:24} {elapsed_precise}  {wide_msg}")));
+        let bar = screen
+            .add(ProgressBar::new(1).with_style(style("{bar:24} {elapsed_precise}  {wide_msg}")));
         keep_counting(bar.clone(), context);
         Some(Self { screen, bar, lines: Mutex::default() })
     }
 
     pub fn begin(&self, slot: Option<usize>, label: &str) {
-        let line = ProgressBar::no_length().with_style(style("{prefix:36!} {elapsed:>4}  {wide_msg:.dim}"));
+        let line = ProgressBar::no_length()
+            .with_style(style("{prefix:36!} {elapsed:>4}  {wide_msg:.dim}"));
         let line = self.screen.insert_before(&self.bar, line.with_prefix(words::line(label)));
         line.enable_steady_tick(2 * TICK);
         self.end(slot);

@@ -58,7 +58,8 @@ impl Summary {
         let conclusion = run.unless_error(conclusion)?;
         let wall = tally.began.elapsed();
         let list = context.describe(None)?.unwrap_or_default();
-        let needy = if list.counts.open() > 0 { needy_tasks(context, options)? } else { Vec::new() };
+        let needy =
+            if list.counts.open() > 0 { needy_tasks(context, options)? } else { Vec::new() };
         let needs: Vec<Need> = needy.iter().map(|task| Need::of(context, task)).try_collect()?;
 
         let mut paragraphs = vec![
@@ -75,7 +76,10 @@ impl Summary {
                 None => "Once they are seen to, the same command goes on from here.".into(),
             });
             if tally.check_failed_before && tally.done == 0 {
-                closing.push("The check failed before any work too, so the fault may not be the tasks'.".into());
+                closing.push(
+                    "The check failed before any work too, so the fault may not be the tasks'."
+                        .into(),
+                );
             }
         }
         closing.push(merge_advice(options, run.unmerged));
@@ -103,7 +107,9 @@ impl Summary {
 
     pub fn tell(&self, context: &Context) -> Result {
         let told = match context.json {
-            true => writeln!(std::io::stdout(), "{}", serde_json::json!(self.json)).map_err(Exit::from),
+            true => {
+                writeln!(std::io::stdout(), "{}", serde_json::json!(self.json)).map_err(Exit::from)
+            }
             false => context.say(&format!(
                 "\n{STRONG}{}{STRONG:#}\n{}",
                 self.headline,
@@ -123,9 +129,10 @@ impl Run<'_> {
                 words::set_up_failure(self.options, &failure),
                 "It must work in a fresh copy of the repository, which has only what is committed and what `--copy` names.",
             ),
-            Conclusion::Faults(Setback::Git(error)) => {
-                Error::conflict(format!("git failed for one task after another: {error}"), error.remedy())
-            }
+            Conclusion::Faults(Setback::Git(error)) => Error::conflict(
+                format!("git failed for one task after another: {error}"),
+                error.remedy(),
+            ),
             Conclusion::Faults(setback) => Error::conflict(
                 format!("for one task after another, {}", words::setback(self.options, &setback)),
                 "`dmesg` shows whether memory ran out. If so, run this again with a lower `-j`.",
@@ -145,7 +152,11 @@ impl Run<'_> {
             self.kept(&[]),
             merge_advice(self.options, self.unmerged),
         ];
-        paragraphs.iter().filter(|paragraph| !paragraph.is_empty()).map(|text| format!("\n{text}")).join("\n")
+        paragraphs
+            .iter()
+            .filter(|paragraph| !paragraph.is_empty())
+            .map(|text| format!("\n{text}"))
+            .join("\n")
     }
 
     fn figures(&self) -> String {
@@ -172,12 +183,16 @@ impl Run<'_> {
         let entry = |Flagged { task, title, flags }: &Flagged| {
             format!("  {task} {}: {}", words::line(title), words::attempt::flags(flags))
         };
-        section("These are completed, but look at them first:", self.tally.flagged.iter().map(entry))
+        section(
+            "These are completed, but look at them first:",
+            self.tally.flagged.iter().map(entry),
+        )
     }
 
     /// A need says where its own work is.
     fn kept(&self, needs: &[Need]) -> String {
-        let others = self.tally.kept.iter().filter(|(task, _)| needs.iter().all(|need| need.task != *task));
+        let others =
+            self.tally.kept.iter().filter(|(task, _)| needs.iter().all(|need| need.task != *task));
         let entries = others.map(|(task, places)| {
             format!("  {task}: {}", places.iter().map(words::attempt::kept).format(" and "))
         });
