@@ -46,10 +46,18 @@ impl<'a> Authorship<'a> {
         let since = match (self.holding.carried.since(path), set_up.files.get(path)) {
             (Some(since), _) => since,
             (None, Some(stamp)) => return Ok(self.stamp(path)? != *stamp),
-            (None, None) if self.is_in_tree_of_set_up(path) => set_up.ended,
+            (None, None) if self.may_be_unstamped(path) => set_up.ended,
             (None, None) => return Ok(true),
         };
         Ok(files::metadata(&self.top.join(path))?.is_none_or(|file| Moment::of(&file) >= since))
+    }
+
+    /// Times are a last resort: the files of a directory that the child moves keep theirs.
+    fn may_be_unstamped(&self, path: &Path) -> bool {
+        self.is_in_tree_of_set_up(path)
+            && (!self.holding.set_up.are_trees_stamped
+                || caches::is_litter(path)
+                || self.is_in_cache(path))
     }
 
     pub fn is_in_tree_of_set_up(&self, path: &Path) -> bool {

@@ -1,6 +1,6 @@
 //! Keeps the pool within its bounds.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -10,6 +10,7 @@ use crate::executor::Executor;
 use crate::lease::Lease;
 use crate::lock::{Lock, Mode};
 use crate::pool::{Listed, Pool, Role};
+use crate::refs::Update;
 use crate::{close, files, stage};
 
 /// A repository has at most this many idle directories for each slot, and as many held ones.
@@ -72,6 +73,22 @@ fn evict(x: &dyn Executor, context: &Arc<Context>, listed: &Listed) -> Result<()
     // The user may have edited the files since they were last looked at.
     let staged = stage::stage(x, &mut lease, None)?;
     close::evict(x, &mut lease, &staged)
+}
+
+/// Deletes the pins of tasks that no longer have anything held or kept.
+pub fn unpin(x: &dyn Executor, context: &Context) -> Result<()> {
+    for pin in context.refs.list(x, &[&context.pins()])? {
+        let Some((key, _)) = files::name(Path::new(&pin.name)).rsplit_once('.') else { continue };
+        let Some(_lock) = Lock::try_take(&task_lock(context, key), Mode::Transient)? else {
+            continue;
+        };
+        if context.pool.find(x, &context.common, key)?.is_none()
+            && context.pool.kept_of(key)?.is_empty()
+        {
+            context.refs.update(x, &[Update::Delete { name: &pin.name, old: None }])?;
+        }
+    }
+    Ok(())
 }
 
 /// Frees the idle directories of repositories that are gone, or have long been unused.

@@ -5,12 +5,11 @@
 use std::path::Path;
 
 use crate::data::{Closed, Kept};
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::executor::Executor;
 use crate::holding::Phase;
 use crate::lease::Lease;
 use crate::objects::{self, Change};
-use crate::refs::Update;
 use crate::stage::Staged;
 use crate::walk::{Purpose, Walk};
 use crate::{files, left_out, publish, side_work, work_branch};
@@ -97,7 +96,7 @@ pub fn keep_directory(x: &dyn Executor, lease: &mut Lease) -> Result<Option<Kept
         files::sync(&lease.context.pool.kept())?;
     }
     files::remove(&lease.slot.index())?;
-    release(x, lease)
+    release(lease)
 }
 
 /// Spares one in which the child has force-added a file.
@@ -139,25 +138,18 @@ pub fn vacate(
     }
     let directory = lease.kept_directory();
     left_out::keep(&lease.context, &lease.top(), &staged.survey.left_out, &directory)?;
-    kept.extend(release(x, lease)?);
+    kept.extend(release(lease)?);
     Ok(Closed { kept, left_out: staged.left_out() })
 }
 
 /// Gives the directory back to the pool. Returns where files have been kept, if any have.
-fn release(x: &dyn Executor, lease: &mut Lease) -> Result<Option<Kept>> {
+fn release(lease: &mut Lease) -> Result<Option<Kept>> {
     let top = lease.top();
     let directory = lease.kept_directory();
     // A child may have made a worktree or a clone next to its directory.
     for stranger in files::list(&lease.slot.parent())?.iter().filter(|path| **path != top) {
         let name = stranger.file_name().unwrap_or_default();
         files::rename(stranger, &directory.join("tasklane-outside").join(name))?;
-    }
-    if lease.holding.is_pinned && lease.context.pool.kept_of(&lease.holding.key)?.is_empty() {
-        match lease.context.refs.update(x, &[Update::Delete { name: &lease.pin_ref(), old: None }])
-        {
-            Err(Error::RefsLocked(_)) => {}
-            other => other?,
-        }
     }
     lease.slot.record.holding = None;
     lease.slot.save()?;

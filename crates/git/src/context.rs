@@ -95,6 +95,11 @@ impl Context {
         format!("refs/tasklane/{kind}/{}", slug(&self.settings.branch))
     }
 
+    /// The directory of the refs that keep commits for what is in this state directory.
+    pub fn pins(&self) -> String {
+        format!("refs/tasklane/pins/{}", &digest(self.pool.state.as_os_str().as_bytes())[..8])
+    }
+
     /// Where this state directory keeps what is about the repository as a whole.
     pub fn registry(&self) -> PathBuf {
         self.pool.repositories().join(&digest(self.common.as_os_str().as_bytes())[..16])

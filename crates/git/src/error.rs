@@ -129,7 +129,7 @@ impl Error {
             | Self::BranchMoved(_)
             | Self::ChangedSinceSnapshot(_)
             | Self::OutOfOrder(_) => "Start `tasklane run` again. No work has been deleted.".into(),
-            Self::TimedOut(_) => "Run `git fetch` to see whether git waits for the network or a password, or allow more with `--timeout`.".into(),
+            Self::TimedOut(_) => "Run `git fetch` to see whether git waits for the network or a password, and run this again.".into(),
             Self::CannotRun(_) | Self::OldGit(_) => {
                 "Put git 2.34 or later first on your PATH, and check with `git --version`.".into()
             }

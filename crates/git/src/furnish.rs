@@ -9,10 +9,10 @@ use crate::data::Place;
 use crate::error::Result;
 use crate::executor::Executor;
 use crate::holding::{Carried, Furnishings, Submodule};
+use crate::index::Index;
 use crate::pool::{Role, Slot};
 use crate::private_git::Layout;
 use crate::submodules::Submodules;
-use crate::work_tree::Index;
 use crate::{files, git};
 
 #[derive(Default)]
@@ -79,8 +79,10 @@ pub fn furnish(
         excluded: &copies,
         index: Some(&slot.index()),
     };
+    // A submodule that the set-up cloned has its git directory in the one that is replaced here.
     let clones = slot.own().join("clones");
-    if !order.spared.is_empty() && !files::exists(&clones) {
+    if !order.spared.is_empty() && !files::exists(&clones) && files::is_directory(&top.join(".git"))
+    {
         files::rename(&top.join(".git/modules"), &clones)?;
     }
     run.template.write(&top.join(".git"), &layout)?;

@@ -206,7 +206,7 @@ impl Command {
 
 fn failure(command: &str, directory: PathBuf, output: &Output) -> Error {
     const WORDS_MAX: usize = 100;
-    let said = String::from_utf8_lossy(&output.stderr);
+    let said = String::from_utf8_lossy(&output.stderr).replace(char::is_control, " ");
     let words: Vec<&str> = said.split_whitespace().collect();
     // The cause comes last, after any warnings.
     let mut said = words[words.len().saturating_sub(WORDS_MAX)..].join(" ");

@@ -34,8 +34,6 @@ pub struct Holding {
     pub published: Option<Published>,
     /// What the task's branch had before that, in case the update did not happen.
     pub replaced: Option<String>,
-    /// A ref keeps the base from being pruned.
-    pub is_pinned: bool,
     /// The runner closed the workspace, and was not killed in it.
     pub is_closed: bool,
     /// The directory has work that may not or cannot go on a branch.
@@ -89,6 +87,8 @@ pub struct SetUp {
     /// Ignored paths and repositories, which may be too large to stamp.
     #[serde(with = "stored::paths")]
     pub trees: Vec<PathBuf>,
+    /// All of their files but the caches' are among those with a stamp.
+    pub are_trees_stamped: bool,
     /// Directories that had a `.git`.
     #[serde(with = "stored::paths")]
     pub repositories: Vec<PathBuf>,
@@ -118,10 +118,13 @@ pub struct Published {
 }
 
 impl Holding {
+    pub fn has_published(&self, commit: &str) -> bool {
+        self.published.as_ref().is_some_and(|published| published.commit == commit)
+    }
+
     /// Whether this task put that commit on its branch, or took it from there.
     pub fn knows(&self, commit: &str) -> bool {
-        self.published.as_ref().is_some_and(|published| published.commit == commit)
-            || self.replaced.as_deref() == Some(commit)
+        self.has_published(commit) || self.replaced.as_deref() == Some(commit)
     }
 
     pub fn is_copy(&self, path: &Path) -> bool {

@@ -58,26 +58,27 @@ pub fn remove(context: &Context, key: &str) -> Result<()> {
     files::remove(&file(context, key))
 }
 
-/// The commit that the record's landing now is, if it is on the branch or has been merged.
+/// Returns the record if its commit is on the branch or has been merged. A rebase changes its id.
 pub fn confirm(
     x: &dyn Executor,
     context: &Context,
-    record: &Record,
+    mut record: Record,
     tip: &str,
-) -> Result<Option<String>> {
-    if objects::is_ancestor(x, &context.git, &record.landing.commit, tip)? {
-        return Ok(Some(record.landing.commit.clone()));
+) -> Result<Option<Record>> {
+    if !objects::is_ancestor(x, &context.git, &record.landing.commit, tip)? {
+        let trailers = [trailer::of(&record.key, record.attempt)];
+        let Some(commit) = find_trailer(x, context, &trailers, tip)? else { return Ok(None) };
+        record.landing.commit = commit;
     }
-    find_trailer(x, context, &[trailer::of(&record.key, record.attempt)], tip)
+    Ok(Some(record))
 }
 
 /// The record of a landing of which the daemon does not know.
 pub fn find(x: &dyn Executor, context: &Context, task: &Task, tip: &str) -> Result<Option<Record>> {
-    let record = read(context, &task.key)?.filter(|record| record.completions >= task.completions);
-    let Some(mut record) = record else { return Ok(None) };
-    let Some(commit) = confirm(x, context, &record, tip)? else { return Ok(None) };
-    record.landing.commit = commit;
-    Ok(Some(record))
+    match read(context, &task.key)? {
+        Some(record) if record.completions >= task.completions => confirm(x, context, record, tip),
+        _ => Ok(None),
+    }
 }
 
 /// A landing by 0.4.0, which left only its trailer.

@@ -145,7 +145,7 @@ impl Lease {
     }
 
     /// Makes sure that a tree in the private objects outlasts a power cut and a `git gc`.
-    pub fn secure(&mut self, x: &dyn Executor, tree: &str) -> Result<()> {
+    pub fn secure(&self, x: &dyn Executor, tree: &str) -> Result<()> {
         let base = &self.holding.base;
         let old = [base.as_str(), &format!("{base}^{{tree}}")];
         objects::verify_and_sync(x, &self.git(), &self.objects(), tree, &old)?;
@@ -153,13 +153,9 @@ impl Lease {
     }
 
     /// Keeps the base from being pruned while something outside the repository needs it.
-    pub fn pin(&mut self, x: &dyn Executor) -> Result<()> {
-        self.holding.is_pinned = true;
-        let update = Update::Set { name: &self.pin_ref(), new: &self.holding.base };
-        self.context.refs.update(x, &[update])
-    }
-
-    pub fn pin_ref(&self) -> String {
-        format!("refs/tasklane/pins/{}", self.holding.key)
+    pub fn pin(&self, x: &dyn Executor) -> Result<()> {
+        let Holding { key, base, .. } = &self.holding;
+        let name = format!("{}/{key}.{base}", self.context.pins());
+        self.context.refs.update(x, &[Update::Set { name: &name, new: base }])
     }
 }

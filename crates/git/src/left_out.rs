@@ -3,6 +3,7 @@
 //! Ordinary build output is kept too, until so much of it is there that one more would only fill
 //! the disk. From then on it is neither named nor kept.
 
+use std::collections::HashSet;
 use std::fs::File;
 use std::io::{Read, Write};
 use std::path::{Path, PathBuf};
@@ -35,8 +36,8 @@ const BUILD_DIRECTORIES: [&str; 16] = [
 ];
 const BUILD_EXTENSIONS: [&str; 9] = ["o", "a", "so", "obj", "class", "jar", "pyc", "rlib", "wasm"];
 /// So many tasks' output of one name is kept, however large it is.
-const BUILDS_KEPT_MIN: u64 = 3;
-/// More are kept while that many of this size come to no more than this.
+const BUILDS_KEPT_MIN: usize = 3;
+/// More is kept while as many builds as are kept, at this one's size, come to no more than this.
 const BUILD_BYTES_MAX: u64 = 256 << 20;
 
 #[derive(Clone)]
@@ -59,6 +60,7 @@ pub fn find(
     named: &[PathBuf],
 ) -> Result<Vec<LeftOut>> {
     let mut found = Vec::new();
+    let mut build_bytes = 0;
     for path in paths.iter().filter(|path| !authorship.is_in_cache(path)) {
         let mut parts = Vec::new();
         let mut bytes = 0;
@@ -75,14 +77,24 @@ pub fn find(
             continue;
         }
         let is_build_output = is_build_output(authorship.top, path);
-        if is_build_output && !named.contains(path) && is_kept_often(context, path, bytes)? {
-            continue;
+        if is_build_output {
+            build_bytes += bytes;
         }
         if is_whole && !has_cache(&authorship.top.join(path)) {
             parts = vec![path.components().collect()];
         }
         let since = authorship.since(path);
         found.push(LeftOut { path: path.clone(), since, parts, is_build_output });
+    }
+    let builds = if build_bytes > 0 { kept_builds(context)? } else { Vec::new() };
+    if build_bytes.saturating_mul(builds.len() as u64) > BUILD_BYTES_MAX {
+        let named: HashSet<&PathBuf> = named.iter().collect();
+        found.retain(|LeftOut { path, is_build_output, .. }| {
+            let copies = builds.iter().filter(|build| files::exists(&build.join(path)));
+            !is_build_output
+                || named.contains(path)
+                || copies.take(BUILDS_KEPT_MIN).count() < BUILDS_KEPT_MIN
+        });
     }
     Ok(found)
 }
@@ -111,12 +123,13 @@ fn ledger(context: &Context) -> PathBuf {
     context.registry().join("build-output")
 }
 
-fn is_kept_often(context: &Context, path: &Path, bytes: u64) -> Result<bool> {
+/// Those of them that the user has not deleted.
+fn kept_builds(context: &Context) -> Result<Vec<PathBuf>> {
     let ledger = files::read_text(&ledger(context))?.unwrap_or_default();
-    let kept = context.pool.kept();
-    let count =
-        ledger.lines().filter(|name| files::exists(&kept.join(name).join(path))).count() as u64;
-    Ok(count >= BUILDS_KEPT_MIN && count.saturating_mul(bytes) > BUILD_BYTES_MAX)
+    let names: HashSet<&str> = ledger.lines().collect();
+    let mut builds = files::list(&context.pool.kept())?;
+    builds.retain(|build| names.contains(files::name(build)));
+    Ok(builds)
 }
 
 fn is_build_output(top: &Path, path: &Path) -> bool {

@@ -11,11 +11,12 @@ use crate::context::Context;
 use crate::data::ConflictKind;
 use crate::error::Result;
 use crate::executor::Executor;
+use crate::index::Index;
 use crate::objects::Object;
 use crate::pool::{Role, Slot};
 use crate::private_git::Layout;
 use crate::scratch::Scratch;
-use crate::work_tree::{Index, WorkTree};
+use crate::work_tree::WorkTree;
 use crate::{conflicts, files, git};
 
 const LFS_POINTER: &str = "version https://git-lfs";

@@ -40,12 +40,15 @@ pub fn open(x: &dyn Executor, context: &Arc<Context>, task: &Task, start: Start)
     let tip = opening.branches.iter().find(|branch| branch.name == context.branch_ref());
     opening.tip =
         tip.ok_or_else(|| Error::BranchGone(context.settings.branch.clone()))?.commit.clone();
-    let record = landed::find(x, context, task, &opening.tip)?;
+    let record = opening.last_landing(x, held.as_ref())?;
     drop(settled);
 
     if let Some(record) = record {
-        free_landed(x, context, held, &record)?;
-        return Ok(Opened::Landed(record.landing));
+        free_landed(x, context, held.take(), &record)?;
+        if record.completions >= task.completions {
+            return Ok(Opened::Landed(record.landing));
+        }
+        opening.read_branches(x)?;
     }
     if let Some(landing) = landed::find_old(x, context, task, &opening.tip)? {
         upgrade::free_landed(x, context, task, opening.branch(&task.old_key), &landing)?;
@@ -92,8 +95,7 @@ pub fn free_landed(
         return Ok(close::keep_directory(x, &mut lease)?.into_iter().collect());
     }
     let staged = stage::stage(x, &mut lease, None)?;
-    let published = lease.holding.published.as_ref();
-    let closed = if published.is_some_and(|published| published.commit == record.result) {
+    let closed = if lease.holding.has_published(&record.result) {
         close::landed(x, &mut lease, &staged)?
     } else {
         close::set_aside(x, &mut lease, &staged)?
@@ -110,6 +112,22 @@ impl Opening<'_> {
         let patterns: Vec<&str> = patterns.iter().map(String::as_str).collect();
         self.branches = self.context.refs.list(x, &patterns)?;
         Ok(())
+    }
+
+    /// It matters if the daemon does not know of it, or if the task has been reopened and still
+    /// has the result that landed.
+    fn last_landing(
+        &self,
+        x: &dyn Executor,
+        held: Option<&Lease>,
+    ) -> Result<Option<landed::Record>> {
+        let Some(record) = landed::read(self.context, &self.task.key)? else { return Ok(None) };
+        let is_left_over = held.is_some_and(|lease| lease.holding.has_published(&record.result))
+            || self.branch(&record.key).is_some_and(|branch| branch.commit == record.result);
+        if record.completions < self.task.completions && !is_left_over {
+            return Ok(None);
+        }
+        landed::confirm(x, self.context, record, &self.tip)
     }
 
     fn branch(&self, key: &str) -> Option<&Ref> {
@@ -228,14 +246,6 @@ impl Opening<'_> {
         let Some(branch) = self.branch(&self.task.key) else { return Ok(None) };
         let work =
             Work::read(x, context, &branch.commit, &self.tip, self.task.attempt.saturating_sub(1))?;
-        let record = landed::read(context, &self.task.key)?;
-        let is_spent = record.is_some_and(|record| {
-            record.result == branch.commit && record.completions < self.task.completions
-        });
-        if is_spent {
-            work_branch::delete(x, context, branch)?;
-            return Ok(None);
-        }
         let goes_on = match (self.start, &work.base) {
             (Start::Afresh, _) | (_, None) => false,
             (Start::Continue, Some(base)) => {

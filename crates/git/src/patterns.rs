@@ -41,6 +41,10 @@ impl Patterns {
         Ok(Self { globs })
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.globs.is_empty()
+    }
+
     /// Whether a pattern matches this path from the top, or a directory that it is in.
     pub fn covers(&self, path: &Path) -> bool {
         !self.globs.is_empty()

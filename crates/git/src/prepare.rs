@@ -19,7 +19,7 @@ use crate::{
 };
 
 pub fn prepare(x: &dyn Executor, context: &Arc<Context>) -> Result<Prepared> {
-    // What can fail without changing anything comes first, so that a second try has the same to say.
+    // All else that can fail comes before the branch moves, or a second try would not remark on that.
     let head = Head::read(x, context)?;
     let mut remarks = Vec::new();
     if has_uncommitted_changes(x, context)? {
@@ -80,7 +80,7 @@ fn read_copies(x: &dyn Executor, context: &Context) -> Result<Copies> {
 
 /// The worktrees of 0.4.0, and those of its branches that a task may yet take up.
 fn find_leftovers(x: &dyn Executor, context: &Context) -> Result<Vec<Kept>> {
-    let mut leftovers = upgrade::sweep(context)?;
+    let mut leftovers = upgrade::sweep(x, context)?;
     let mut branches = context.refs.list(x, &[&refs::of_branch(work_branch::DIRECTORY)])?;
     branches.retain(|branch| !branch.name.contains("-attempt-"));
     if branches.is_empty() {
@@ -125,7 +125,8 @@ fn sweep(x: &dyn Executor, context: &Arc<Context>, remarks: &mut Vec<Remark>) ->
     bounds::trim(x, context);
     bounds::expire(&context.pool)?;
     landed::prune(context)?;
-    scratch::sweep(&context.pool.scratch())
+    scratch::sweep(&context.pool.scratch())?;
+    bounds::unpin(x, context)
 }
 
 /// Frees a directory whose work has landed, and closes one in which a runner was killed.
@@ -158,5 +159,5 @@ fn landing_of(
     };
     let _settled = Lock::take(x, &context.branch_file("settled"), Mode::Shared)?;
     let tip = context.find_branch(x)?.commit;
-    Ok(landed::confirm(x, context, &record, &tip)?.map(|_| record))
+    landed::confirm(x, context, record, &tip)
 }

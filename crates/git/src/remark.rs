@@ -56,7 +56,7 @@ pub enum Remark {
         task: String,
         directory: PathBuf,
     },
-    /// Work that 0.4.0 left. A task that claims it takes it up.
+    /// Work that 0.4.0 left, or that the user has added to. A task that claims it takes it up.
     Leftovers(Vec<Kept>),
 }
 
@@ -97,7 +97,7 @@ impl fmt::Display for Remark {
                 directory.display()
             ),
             Self::Leftovers(kept) => format!(
-                "An earlier version left work, which stays until its task is run again: {}",
+                "There is earlier work that stays until its task is run again: {}",
                 list(kept)
             ),
         };

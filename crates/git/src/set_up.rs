@@ -1,6 +1,7 @@
 //! Records what is in a directory as the child starts, so that it is not taken for the child's work.
 
 use std::collections::BTreeSet;
+use std::collections::btree_map::Entry;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -63,14 +64,7 @@ pub fn record(x: &dyn Executor, lease: &mut Lease) -> Result<()> {
         }
     }
     set_up.trees.extend(listing.ignored.into_iter().filter(|path| !is_earlier_work(path)));
-    let ignored = set_up.trees.iter().filter(|path| !authorship.is_in_cache(path));
-    let mut bytes_left = STAMPED_BYTES_MAX;
-    for file in ignored.flat_map(|path| authorship.files_under(path)).take(STAMPED_FILES_MAX) {
-        if file.size <= bytes_left && !is_earlier_work(&file.path) {
-            bytes_left -= file.size;
-            set_up.files.insert(file.path.clone(), authorship.stamp(&file.path)?);
-        }
-    }
+    set_up.are_trees_stamped = stamp_trees(&authorship, &mut set_up)?;
 
     // The child's files must be newer than the set-up's, however coarse the clock is.
     for _ in 0..TICK_WAITS_MAX {
@@ -82,6 +76,26 @@ pub fn record(x: &dyn Executor, lease: &mut Lease) -> Result<()> {
     }
     lease.holding.set_up = set_up;
     Ok(())
+}
+
+/// Says whether every file was within the limits.
+fn stamp_trees(authorship: &Authorship, set_up: &mut SetUp) -> Result<bool> {
+    let trees = set_up.trees.iter().filter(|path| !authorship.is_in_cache(path));
+    let mut is_complete = true;
+    let mut bytes_left = STAMPED_BYTES_MAX;
+    for (number, file) in trees.flat_map(|path| authorship.files_under(path)).enumerate() {
+        if number == STAMPED_FILES_MAX {
+            return Ok(false);
+        }
+        if file.size > bytes_left {
+            is_complete = false;
+        } else if let Entry::Vacant(entry) = set_up.files.entry(file.path) {
+            bytes_left -= file.size;
+            let stamp = authorship.stamp(entry.key())?;
+            entry.insert(stamp);
+        }
+    }
+    Ok(is_complete)
 }
 
 /// A submodule that has work in it is not set up anew, so the first record of it stands.

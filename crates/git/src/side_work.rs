@@ -75,16 +75,17 @@ fn versions(
     let log = git.command("rev-list").args(objects::LOG).args(options).input(input);
     let Some(log) = log.try_run(x)? else { return Ok(None) };
     let commits = objects::parse_log(&log);
-    let changes = match objects::changes_of(x, &git, &commits).or_else(|error| match error {
-        Error::Git { .. } => objects::changes_of(x, &git, &commits),
-        other => Err(other),
-    }) {
-        Err(Error::Git { .. }) => return Ok(None),
-        other => other?,
-    };
+    let mut changes = objects::changes_of(x, &git, &commits);
+    // One failure may be a passing fault. Two mean that the child's objects are damaged.
+    if matches!(changes, Err(Error::Git { .. })) {
+        changes = objects::changes_of(x, &git, &commits);
+    }
+    if matches!(changes, Err(Error::Git { .. })) {
+        return Ok(None);
+    }
     // The newest commit comes first. A path that ends as it began has not been changed.
     let mut ends: BTreeMap<PathBuf, Change> = BTreeMap::new();
-    for (_, change) in changes {
+    for (_, change) in changes? {
         let old = change.old.clone();
         ends.entry(change.path.clone()).or_insert(change).old = old;
     }
@@ -105,7 +106,7 @@ pub fn keep(x: &dyn Executor, lease: &mut Lease) -> Result<()> {
 }
 
 /// Makes a child's git directory do without the pool, which it is about to leave.
-pub fn detach(x: &dyn Executor, lease: &mut Lease, directory: &Path) -> Result<()> {
+pub fn detach(x: &dyn Executor, lease: &Lease, directory: &Path) -> Result<()> {
     lease.pin(x)?;
     let objects = directory.join("objects");
     if !files::is_directory(directory) || !files::is_directory(&objects) {

@@ -12,8 +12,9 @@ use crate::context::{self, Context};
 use crate::error::Result;
 use crate::executor::Executor;
 use crate::holding::Submodule;
+use crate::index::Index;
 use crate::private_git::{Layout, Template};
-use crate::work_tree::{Index, Listing, WorkTree};
+use crate::work_tree::{Listing, WorkTree};
 use crate::{files, git, objects};
 
 /// The submodules of one directory.

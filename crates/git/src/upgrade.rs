@@ -1,74 +1,25 @@
 //! Takes up what 0.4.0 left: real git worktrees under `worktrees/`, and branches under the old keys.
 
 use std::collections::HashMap;
-use std::ffi::OsString;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
-use twox_hash::XxHash64;
-
 use crate::context::Context;
-use crate::data::{Conflict, ConflictKind, Kept, Landing, Task};
+use crate::data::{Kept, Landing, Task};
 use crate::error::Result;
 use crate::executor::Executor;
 use crate::holding::{Holding, Phase, Published, Submodule};
 use crate::lease::Lease;
 use crate::lock::{Lock, Mode};
+use crate::old_worktree::{BUILT_ON, FIXTURES, OldWorktree, fingerprint, unmarked_conflicts};
 use crate::refs::{Ref, Update};
 use crate::resume::Work;
 use crate::stamp::{Moment, Stamp};
 use crate::submodules::Submodules;
 use crate::work_tree::{WorkTree, is_listed_directory};
-use crate::{discover, files, git, objects, work_branch};
-
-const SCRATCH_PREFIX: &str = "scratch-";
-/// It is there from the end of a set-up until the next commit: while a child may be at work.
-const FIXTURES: &str = "tasklane-fixtures";
-
-struct OldWorktree {
-    top: PathBuf,
-    /// Its own part of the user's git directory, which also has its notes.
-    notes: PathBuf,
-}
-
-#[derive(Deserialize)]
-struct OldConflict {
-    path: OsString,
-    kind: String,
-    theirs: String,
-}
-
-impl OldWorktree {
-    /// `None` unless it belongs to this repository.
-    fn find(context: &Context, name: &str) -> Result<Option<Self>> {
-        let top = context.pool.worktrees().join(name);
-        if name.is_empty() || !files::is_directory(&top) {
-            return Ok(None);
-        }
-        // Its `.git` may be gone, so the repository is asked.
-        for notes in files::list(&context.common.join("worktrees"))? {
-            let link = files::read(&notes.join("gitdir"))?.unwrap_or_default();
-            let entry = notes.join(git::path(link.trim_ascii_end()));
-            if entry.parent().is_some_and(|parent| discover::real_path(parent) == top) {
-                return Ok(Some(Self { top, notes }));
-            }
-        }
-        Ok(None)
-    }
-
-    /// A runner of 0.4.0 has this while it uses the worktree.
-    fn lock_file(&self) -> PathBuf {
-        self.top.with_extension("lock")
-    }
-
-    fn remove(&self) -> Result<()> {
-        files::remove(&self.top)?;
-        files::remove(&self.notes)
-    }
-}
+use crate::{files, objects, work_branch};
 
 pub fn has_leftovers(context: &Context, task: &Task, old_branch: Option<&Ref>) -> bool {
     !task.old_key.is_empty()
@@ -76,14 +27,18 @@ pub fn has_leftovers(context: &Context, task: &Task, old_branch: Option<&Ref>) -
             || (old_branch.is_some() && task.old_key != task.key))
 }
 
-/// Removes 0.4.0's scratch worktrees, and returns its others.
-pub fn sweep(context: &Context) -> Result<Vec<Kept>> {
+/// Removes 0.4.0's scratch worktrees and their branches, and returns its other worktrees.
+pub fn sweep(x: &dyn Executor, context: &Context) -> Result<Vec<Kept>> {
     let mut left = Vec::new();
     for path in files::list(&context.pool.worktrees())? {
-        let Some(old) = OldWorktree::find(context, files::name(&path))? else { continue };
-        if !files::name(&path).starts_with(SCRATCH_PREFIX) {
+        let name = files::name(&path);
+        let Some(old) = OldWorktree::find(context, name)? else { continue };
+        if !old.is_scratch() {
             left.push(Kept::Path(path));
         } else if let Some(_lock) = Lock::try_take(&old.lock_file(), Mode::Transient)? {
+            if let Some(branch) = context.refs.find(x, &work_branch::reference(name))? {
+                work_branch::delete_if_free(x, context, &branch)?;
+            }
             old.remove()?;
         }
     }
@@ -132,7 +87,7 @@ pub fn adopt(
     let work = Work::read(x, context, &head, tip, 0)?;
     let Some(base) = work.base else { return Ok(None) };
 
-    let built_on: Option<String> = files::read_json(&old.notes.join("tasklane-built-on"))?;
+    let built_on: Option<String> = files::read_json(&old.notes.join(BUILT_ON))?;
     if let Some(built_on) = built_on
         && !objects::is_ancestor(x, &context.git, &built_on, &base)?
     {
@@ -267,23 +222,4 @@ fn note_fixtures(
         copies.filter(|copy| !tracked.contains(&copy.as_path())).cloned().collect();
     holding.furnishings.copies.sort();
     Ok(())
-}
-
-fn unmarked_conflicts(old: &OldWorktree) -> Result<Vec<Conflict>> {
-    let noted: Vec<OldConflict> =
-        files::read_json(&old.notes.join("tasklane-conflicts"))?.unwrap_or_default();
-    let convert = |conflict: OldConflict| {
-        // The old format has the kind only as these fixed phrases.
-        let kind = match conflict.kind.as_str() {
-            "changed here, and deleted or moved there" => ConflictKind::DeletedByThem,
-            "deleted or moved here, and changed there" => ConflictKind::DeletedByUs,
-            _ => ConflictKind::Binary,
-        };
-        Conflict { path: conflict.path.into(), kind, theirs: conflict.theirs }
-    };
-    Ok(noted.into_iter().map(convert).collect())
-}
-
-fn fingerprint(value: &impl Serialize) -> u64 {
-    XxHash64::oneshot(0, &serde_json::to_vec(value).unwrap_or_default())
 }

@@ -2,6 +2,7 @@
 
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 use crate::caches;
 use crate::error::{At, Result};
@@ -12,8 +13,11 @@ use crate::patterns::Patterns;
 pub enum Purpose {
     /// The files are somebody's work. Only directories are mended, as git skips an unreadable one.
     Read,
-    /// Nothing there is work. Files are made writable, and what `git clean` would leave is removed.
-    Reset,
+    /// Nothing there is work. What `git clean` would leave is removed.
+    ///
+    /// Git rewrites a file that was made read-only, unless that was in the second of its checkout.
+    /// So files are made writable only in directories that have been written to since this time.
+    Reset { since: SystemTime },
 }
 
 /// Paths are relative to the top.
@@ -61,28 +65,34 @@ impl Walk<'_> {
                 return Ok(());
             }
         }
+        let is_reset = self.purpose != Purpose::Read;
+        let is_recent = match self.purpose {
+            Purpose::Read => false,
+            Purpose::Reset { since } => file.modified().at(&path)? >= since,
+        };
+        let has_patterns = self.caches.is_some_and(|caches| !caches.is_empty());
         for entry in entries {
             let name = entry.file_name();
             let kind = entry.file_type().at(&path)?;
             let is_special = !(kind.is_dir() || kind.is_file() || kind.is_symlink());
             if is_special {
                 // Git would open a FIFO that is named `.gitignore`, and wait for ever.
-                if self.purpose == Purpose::Reset || name.as_bytes().starts_with(b".git") {
+                if is_reset || name.as_bytes().starts_with(b".git") {
                     files::remove(&entry.path())?;
                 }
             } else if name == ".git" {
-                if self.purpose == Purpose::Reset {
+                if is_reset {
                     files::remove(&entry.path())?;
                 } else if !is_top {
                     found.repositories.push(directory.clone());
                 }
-            } else if kind.is_dir() || self.purpose == Purpose::Reset {
+            } else if kind.is_dir() || is_recent || (is_reset && has_patterns) {
                 let relative = directory.join(name);
                 if self.caches.is_some_and(|caches| caches.covers(&relative)) {
                     found.caches.push(relative);
                 } else if kind.is_dir() {
                     left.push(relative);
-                } else if kind.is_file() {
+                } else if kind.is_file() && is_recent {
                     let file = entry.metadata().at(&path)?;
                     files::allow(&self.top.join(relative), &file, 0o600)?;
                 }

@@ -1,17 +1,16 @@
 //! A directory of files as our own git sees it: with a trusted git directory, and an index outside.
 
 use std::ffi::OsStr;
-use std::hash::Hasher;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
-
-use twox_hash::XxHash64;
+use std::time::{Duration, UNIX_EPOCH};
 
 use crate::error::{Error, Result};
 use crate::executor::Executor;
 use crate::files;
 use crate::git::{self, Git};
-use crate::objects::{GITLINK, Object};
+use crate::index::Index;
+use crate::objects::Object;
 use crate::patterns::Patterns;
 use crate::walk::{Purpose, Walk};
 
@@ -25,6 +24,9 @@ const WHOLE_TREE: [&str; 7] = [
     "core.trustctime=true",
     "core.checkStat=default",
 ];
+
+/// Git may take two times for the same if they are closer than this.
+const STAT_RESOLUTION: Duration = Duration::from_secs(2);
 
 #[derive(Clone)]
 pub struct WorkTree {
@@ -42,15 +44,6 @@ pub struct Listing {
     pub untracked: Vec<PathBuf>,
     /// No entry lies in another.
     pub ignored: Vec<PathBuf>,
-}
-
-/// The output of `ls-files --stage`, which is parsed only where it is needed.
-pub struct Index(Vec<u8>);
-
-pub struct IndexEntry<'a> {
-    pub path: &'a Path,
-    pub stage: u8,
-    header: &'a [u8],
 }
 
 impl WorkTree {
@@ -158,17 +151,21 @@ impl WorkTree {
     /// Makes the tracked files those of `tree`. Unchanged files keep their times.
     pub fn check_out(&self, x: &dyn Executor, tree: &str) -> Result<Index> {
         let note = self.attributes_note();
-        let before = files::read_text(&note)?.filter(|_| self.is_sound());
+        let before = files::read_text(&note)?;
+        let had_index = files::exists(&self.index);
         files::remove(&note)?;
+        files::write(&self.start_note(), "began\n")?;
         self.unlock_index()?;
-        if before.is_none() {
+        let read_tree = || self.git.command("read-tree").args(["--reset", "-u", tree]).run(x);
+        let read = read_tree();
+        if before.is_none() && matches!(read, Err(Error::Git { .. })) {
+            // This is the second failure in a row, and the index may be the cause.
             files::remove(&self.index)?;
         }
-        let read_tree = || self.git.command("read-tree").args(["--reset", "-u", tree]).run(x);
-        read_tree()?;
+        read?;
         let index = self.read_index(x)?;
         let attributes = index.hash_of_attributes();
-        if before.is_some_and(|before| before != attributes) {
+        if had_index && before.as_ref() != Some(&attributes) {
             // Files would otherwise keep the form that the old attributes gave them.
             files::remove(&self.index)?;
             read_tree()?;
@@ -180,7 +177,7 @@ impl WorkTree {
     /// Leaves only the files of `tree` and the caches, but does not enter submodules.
     pub fn reset(&self, x: &dyn Executor, tree: &str, caches: &Patterns) -> Result<Index> {
         if !self.is_sound() || !files::is_directory(&self.top) {
-            files::remove(&self.attributes_note())?;
+            files::remove(&self.index)?;
             files::remove(&self.top)?;
             files::make_directory(&self.top)?;
             return self.check_out(x, tree);
@@ -194,7 +191,10 @@ impl WorkTree {
     }
 
     fn reset_in_place(&self, x: &dyn Executor, tree: &str, caches: &Patterns) -> Result<Index> {
-        let walk = Walk { top: &self.top, purpose: Purpose::Reset, caches: Some(caches) };
+        let began = self.start_note().metadata().and_then(|note| note.modified());
+        let since = began.map_or(UNIX_EPOCH, |began| began - STAT_RESOLUTION);
+        let purpose = Purpose::Reset { since };
+        let walk = Walk { top: &self.top, purpose, caches: Some(caches) };
         let mut candidates = walk.run(Path::new(""))?.caches;
         let index = self.check_out(x, tree)?;
         candidates.retain(|path| files::has_plain_parents(&self.top, path));
@@ -230,45 +230,14 @@ impl WorkTree {
         Ok(patterns.map(|pattern| !pattern.is_empty() && !pattern.starts_with(b"!")).collect())
     }
 
+    /// Its time is when the last checkout began.
+    fn start_note(&self) -> PathBuf {
+        self.index.with_added_extension("began")
+    }
+
     /// Holds a hash of the attributes with which the files were written.
     fn attributes_note(&self) -> PathBuf {
         self.index.with_added_extension("attributes")
-    }
-}
-
-impl Index {
-    pub fn entries(&self) -> impl Iterator<Item = IndexEntry<'_>> {
-        git::fields(&self.0).filter_map(|line| {
-            let (header, path) = line.split_at(line.iter().position(|&byte| byte == b'\t')?);
-            let path = Path::new(OsStr::from_bytes(&path[1..]));
-            Some(IndexEntry { path, stage: header.last()? - b'0', header })
-        })
-    }
-
-    pub fn gitlinks(&self) -> impl Iterator<Item = IndexEntry<'_>> {
-        self.entries().filter(|entry| entry.header.starts_with(GITLINK.as_bytes()))
-    }
-
-    pub fn attribute_files(&self) -> impl Iterator<Item = IndexEntry<'_>> {
-        self.entries()
-            .filter(|entry| entry.path.as_os_str().as_bytes().ends_with(b".gitattributes"))
-    }
-
-    fn hash_of_attributes(&self) -> String {
-        let mut hasher = XxHash64::default();
-        for entry in self.attribute_files() {
-            hasher.write(entry.header);
-            hasher.write(entry.path.as_os_str().as_bytes());
-        }
-        hasher.finish().to_string()
-    }
-}
-
-impl IndexEntry<'_> {
-    pub fn object(&self) -> Object {
-        let header = git::text(self.header);
-        let mut parts = header.split(' ').map(String::from);
-        Object { mode: parts.next().unwrap_or_default(), id: parts.next().unwrap_or_default() }
     }
 }
 

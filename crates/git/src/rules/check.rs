@@ -5,8 +5,9 @@ use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
+use super::change::{FileChange, Status};
+use super::names;
 use super::shell::{self, Step};
-use super::{FileChange, Status, names};
 use crate::data::FindingKind;
 use crate::files::normalize;
 

@@ -3,7 +3,7 @@
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
-use super::Files;
+use super::change::Files;
 
 /// As many as Linux follows.
 const LINKS_MAX: usize = 40;
