@@ -2,12 +2,14 @@
 
 use serde_json::json;
 
-use super::worktrees::{BRANCH, COMMIT, assert_tidy, files, git, on_branch, repository};
+use super::worktrees::{
+    BRANCH, COMMIT, assert_has, assert_tidy, files, git, kept, on_branch, repository,
+};
 use super::{endings, paused, resume, start};
 use crate::support::{Home, LIST, wait_until};
 
 /// T2 lands while T1 is in `pause first`. Returns the run's exit code.
-fn overtake(home: &Home, options: &str) -> Option<i32> {
+pub fn overtake(home: &Home, options: &str) -> Option<i32> {
     home.shell("tasklane add One; tasklane add Two --needs-approval").ok();
     let mut runner = start(home, &format!("-j 2 --worktree {options}"));
     paused(home, "first");
@@ -28,14 +30,15 @@ fn the_check_sees_only_what_is_committed_and_ignored_work_is_named_and_kept() {
     );
     home.write(".env", "A\n");
     home.ok("add Task");
-    let check = "echo >> cache; cp cache ~/cache; [ -e .env -a -e made ] && cat src/*.sh | sh -e";
+    let check = "mkdir -p node_modules; echo >> node_modules/runs; cp node_modules/runs ~/cache; [ -e .env -a -e made ] && cat src/*.sh | sh -e";
     let out = home.ok(&format!(
         "run --agent fake --worktree --copy .env --setup 'touch made' --check '{check}'"
     ));
-    let named = "neither checked nor merged: .env, lib/, big/. Too large to keep: big/.";
-    assert!(out.contains(named) && home.read("T1.2.brief").contains(named), "{out}");
+    assert_has(&out, &["T1 changed ignored or copied files, which do not land: .env, big/, lib/."]);
+    assert_has(&home.read("T1.2.brief"), &["which never land: .env, big/, lib/"]);
     assert_eq!([endings(&home, "T1"), home.read("cache")], ["failed", "\n\n\n"]);
-    assert_eq!(home.shell("cd state/kept/T1-*.1; cat .env lib/u.sh").ok(), "A\nB\ntrue\n");
+    let kept = home.shell(&format!("cd {}; cat .env lib/u.sh; wc -l < big/out", kept(&home, "T1")));
+    assert_eq!(kept.ok(), "A\nB\ntrue\n300000\n");
     assert_tidy(&home);
 }
 
@@ -76,7 +79,7 @@ fn a_conflict_with_no_markers_is_told_to_each_attempt_and_lands_only_once_it_is_
     let (brief, theirs) = (home.read("T1.3.brief"), git(&home, &format!("rev-parse {BRANCH}~")));
     assert!(
         brief.contains(&format!(
-            "src/logo: changed on both sides. Their side is in commit {theirs}"
+            "src/logo: changed on both sides. The other side is in commit {theirs}"
         )) && brief.contains("src/shared: deleted or moved here")
             && !brief.contains("remove the markers"),
         "{brief}"
@@ -120,8 +123,10 @@ fn work_in_a_submodule_holds_its_task_and_other_work_lands_though_git_is_told_to
     .ok();
     let set_up = "--setup '[ \"$TASKLANE_TASK\" = T4 ] || (git submodule -q update --init; touch src/sub/built)'";
     home.connect().add(&["Commits", "Leaves", "Outside", "Leaves"]);
-    home.run(&format!("run --agent fake --worktree --check true {set_up}"))
-        .ends(1, "T1 is on hold: its work in a submodule cannot be merged");
+    home.run(&format!("run --agent fake --worktree --check true {set_up}")).ends(
+        1,
+        "T1 is on hold: its result cannot land, as it has work inside a submodule (src/sub)",
+    );
     assert_eq!(home.counts(LIST), json!({ "completed": 1, "on_hold": 3 }));
     assert_eq!(git(&home, &format!("diff --name-only main {BRANCH}")), "src/outside\n");
 }

@@ -5,9 +5,14 @@ mod briefs;
 mod commands;
 mod control;
 mod landing;
+mod merging;
+mod obstacles;
 mod outages;
+mod pool;
 mod presets;
 mod processes;
+mod results;
+mod sweep;
 mod worktrees;
 
 use std::process::Stdio;

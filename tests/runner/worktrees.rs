@@ -1,10 +1,9 @@
 //! `--worktree`. The test's home is the repository, and ignores all that is not under `src`.
 
-use rustix::process::Signal;
 use serde_json::{Value, json};
 
 use super::{PAUSE, endings, paused, resume, start, told, with_agent};
-use crate::support::{Home, LIST, Process, signal, wait_until};
+use crate::support::{Home, LIST, Process, wait_until};
 
 pub const BRANCH: &str = "tasklane/test";
 pub const COMMIT: &str = "git -c user.name=Test -c user.email=test@example.com commit -q";
@@ -32,19 +31,55 @@ pub fn files(home: &Home) -> String {
     git(home, &format!("ls-tree -r --name-only {BRANCH}:src")).replace('\n', " ")
 }
 
+/// The subjects of the commits that the user has yet to merge, oldest first.
+pub fn subjects(home: &Home) -> String {
+    git(home, &format!("log --reverse --format=%s main..{BRANCH}"))
+}
+
+/// The task's last record.
+pub fn record(home: &Home, id: &str) -> Value {
+    home.json(&format!("show {id}"))["attempts"].as_array_mut().unwrap().pop().unwrap()
+}
+
+/// The one branch or directory that the task's last record names as having its work.
+#[track_caller]
+pub fn kept(home: &Home, id: &str) -> String {
+    let record = record(home, id);
+    let [place] = &record["kept"].as_array().expect("work is kept")[..] else { panic!("{record}") };
+    place["branch"].as_str().or(place["path"].as_str()).unwrap().into()
+}
+
+/// No task has a branch or a directory any more.
 #[track_caller]
 pub fn assert_tidy(home: &Home) {
     assert_eq!(
         git(home, "for-each-ref --format='%(refname:short)' refs/heads"),
         format!("main\n{BRANCH}\n")
     );
-    assert_eq!(
-        (
-            git(home, "worktree list").lines().count(),
-            home.path("state/worktrees").read_dir().unwrap().count()
-        ),
-        (1, 0)
+    assert_eq!(git(home, "worktree list").lines().count(), 1);
+    let pool = home.json("clean --dry-run");
+    assert_eq!([&pool["held"], &pool["in_use"]], [&json!([]); 2]);
+}
+
+/// Starts a run whose `git` is this script, in which `$git` is the real one.
+///
+/// What the run prints goes to `git.out`, and its pid to `runner.pid`.
+pub fn start_with_git(home: &Home, script: &str, arguments: &str) -> Process {
+    // A shell writes it, as a file that a thread of the tests has open cannot be run.
+    home.write("git.sh", format!("{PAUSE}\n{script}\n"));
+    let start = format!(
+        r#"mkdir -p bin; {{ echo '#!/bin/sh'; echo "git=$(command -v git)"; cat git.sh; }} > bin/git
+        chmod +x bin/git; echo $$ > runner.pid
+        PATH=~/bin:$PATH exec tasklane run {arguments} > git.out 2>&1"#
     );
+    Process(home.program("sh").args(["-ec", &start]).spawn().unwrap())
+}
+
+#[track_caller]
+pub fn assert_has(text: &str, parts: &[&str]) {
+    for part in parts {
+        assert!(text.contains(part), "no `{part}` in:\n{text}");
+    }
 }
 
 #[test]
@@ -176,7 +211,7 @@ fn a_worktree_is_set_up_and_given_copies_that_are_never_committed() {
     };
     run("--copy .evn").ends(1, "there is no .evn to copy");
     run("--setup 'echo No registry; false'")
-        .ends(1, "the set-up `echo No registry; false` ended with exit status: 1\n  No registry");
+        .ends(1, "the set-up `echo No registry; false` failed: No registry");
     assert!(!home.ok("log").contains("claimed"));
     run("--copy .env --setup 'echo Built > made; echo Locked > lock'").ok();
     assert!(
@@ -184,11 +219,8 @@ fn a_worktree_is_set_up_and_given_copies_that_are_never_committed() {
             && on_branch(&home, "seen").starts_with("SECRET\nBuilt\n- [ ]")
     );
     assert_eq!(files(&home), "lock seen shared.d/x/a b ");
-    assert_eq!(
-        [format!("log -1 --format=%s {BRANCH}"), "log -1 --format=%s other".into()]
-            .map(|log| git(&home, &log)),
-        ["T1: $(touch x); \"'\n", "Oops\n"]
-    );
+    assert_eq!(subjects(&home), "T1: $(touch x); \"'\n");
+    assert_eq!(git(&home, "log --format=%s other"), "Start\n");
 }
 
 #[test]
@@ -225,27 +257,25 @@ fn after_kill_9_an_agent_goes_on_from_what_is_there_and_a_command_starts_afresh(
     }
 }
 
-/// Runs T1 with a git that pauses once it has moved the branch to the task's commit.
-fn pause_after_landing(home: &Home) -> Process {
-    let real = home.shell("command -v git").ok();
-    let has_landed = "case $* in *fsync*) [ -e ~/landed.go ] || pause landed ;; esac";
-    home.write(
-        "bin/git",
-        format!("#!/bin/sh\n{PAUSE}\n{} \"$@\" || exit\n{has_landed}", real.trim()),
+/// Runs T1 with a git that pauses once it has moved the branch to its commit.
+pub fn pause_after_landing(home: &Home) -> Process {
+    let script = format!(
+        r#"$git "$@" || exit
+        cd ~/.git/refs/heads
+        [ ! -e {BRANCH} -o -e ~/landed.go ] || cmp -s main {BRANCH} || pause landed"#
     );
-    home.shell("chmod +x bin/git; tasklane add Task").ok();
-    let mut command = home.program("sh");
-    command.args(["-c", "PATH=~/bin:$PATH exec tasklane run --agent fake --worktree > out"]);
-    let runner = Process(command.spawn().unwrap());
+    let runner = start_with_git(home, &script, "--agent fake --worktree");
     paused(home, "landed");
+    assert_eq!(subjects(home), "T1: Task\n");
+    assert_eq!(home.connect().task("T1")["status"], "in_progress");
     runner
 }
 
 #[test]
 fn a_crash_between_the_merge_and_the_completion_neither_loses_nor_repeats_the_work() {
     let home = repository("echo $this >> src/shared; tasklane done -m Summed");
+    home.ok("add Task");
     drop(pause_after_landing(&home));
-    signal(paused(&home, "landed"), Signal::KILL);
     home.ok("run --agent fake --worktree");
     assert_eq!(
         (on_branch(&home, "shared"), home.connect().task("T1")["summary"].take()),
@@ -261,6 +291,7 @@ fn a_crash_between_the_merge_and_the_completion_neither_loses_nor_repeats_the_wo
 #[test]
 fn a_task_that_is_held_as_it_lands_is_taken_off_the_branch_again() {
     let home = repository("touch src/new; tasklane done");
+    home.ok("add Task");
     let mut runner = pause_after_landing(&home);
     home.ok("hold T1 --force");
     resume(&home, "landed");
@@ -297,7 +328,7 @@ fn unmerged_work_on_another_base_is_refused_as_is_a_name_that_git_cannot_have() 
     git(&home, "switch -qc second main");
     run("").ends(1, "built on first, and you are on second\nhint: Start another with `--branch");
     run("--branch main/work")
-        .ends(1, "beside the branch main\nhint: Choose another name with `--branch`");
+        .ends(1, "beside the branch main\nhint: Choose another name with `--branch NAME`");
     git(&home, "switch -q --detach");
     run("--branch other").ok();
     run("--branch other").ok();
@@ -307,18 +338,18 @@ fn unmerged_work_on_another_base_is_refused_as_is_a_name_that_git_cannot_have() 
 
 #[test]
 fn a_runner_waits_for_another_that_is_making_the_branch() {
-    let home = repository("tasklane done");
-    home.shell(&format!(
-        "tasklane add a; tasklane run --worktree -- true; git branch -D {BRANCH}; tasklane add b"
-    ))
-    .ok();
-    let lock = std::fs::File::open(home.path(home.shell("ls .git/tasklane/landing-*").ok().trim()))
-        .unwrap();
-    lock.lock().unwrap();
-    let mut runner = start(&home, "--worktree -- true");
+    let home = repository("");
+    home.connect().add(&["a", "b"]);
+    let run = "--worktree -- sh -c 'touch src/$TASKLANE_TASK'";
+    let script = r#"case $* in *--create-reflog*) [ -e ~/making.go ] || pause making ;; esac
+        exec $git "$@""#;
+    let mut first = start_with_git(&home, script, run);
+    paused(&home, "making");
+    let mut second = start(&home, run);
     told(&home, "Waiting for another runner");
-    lock.unlock().unwrap();
-    assert_eq!(runner.code(), Some(0));
+    resume(&home, "making");
+    assert_eq!([first.code(), second.code()], [Some(0); 2]);
+    assert_eq!(files(&home), "T1 T2 shared ");
 }
 
 #[test]
@@ -327,8 +358,12 @@ fn an_error_that_ends_the_run_leaves_a_tally_and_the_branch_to_merge() {
         "touch src/$this; [ $this = T2.1 ] && git -C ~ worktree add -q ~/look {BRANCH}; tasklane done"
     ));
     home.connect().add(&["a", "b"]);
-    home.run("run --agent fake --worktree")
-        .ends(1, "finished 1 task.\nThe branch tasklane/test has 1 commit");
+    let ran = home.run("run --agent fake --worktree");
+    assert_has(
+        &ran.out,
+        &["finished 1 task.", "T2: on the branch tasklane-work/T2-", "tasklane/test has 1 commit"],
+    );
+    ran.ends(1, "error: the branch tasklane/test is checked out in");
 }
 
 #[test]
@@ -340,7 +375,6 @@ fn what_a_killed_runner_leaves_is_swept_up_once_it_has_landed() {
     paused(&home, "check");
     drop(runner);
     drop(pause_after_landing(&home));
-    signal(paused(&home, "landed"), Signal::KILL);
     wait_until("the task is offered again", || endings(&home, "T1") == "interrupted");
     home.shell("tasklane done T1 --force; tasklane run --worktree -- true").ok();
     assert_tidy(&home);
