@@ -1,6 +1,6 @@
 //! The tests that need other programs: `cargo test --test with_tools`.
 //!
-//! They need Graphviz, OpenSSH's server and client, jq, Python, systemd's tools, strace, dpkg, man,
+//! They need Graphviz, OpenSSH's server and client, jq, Python with pip, systemd's tools, strace, dpkg, man,
 //! faketime, and Node 22.19 or later with `npm ci` run in `tests/node`. `.ci/run` installs them all.
 //! Those that act as other users need root, or `sudo` with no password.
 
@@ -16,6 +16,7 @@ mod shared;
 mod support;
 mod sync;
 mod systemd;
+mod trial;
 mod workers;
 
 /// A file of the repository.

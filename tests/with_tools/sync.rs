@@ -1,4 +1,4 @@
-//! A sync that fails, by way of strace.
+//! What is synced, and a sync that fails, by way of strace.
 
 use serde_json::json;
 
@@ -33,4 +33,26 @@ fn a_failed_sync_is_an_error_and_a_repeat_settles_it_once() {
         (Some("storage"), daemon)
     );
     assert_eq!(home.counts("test"), json!({ "pending": 60 }));
+}
+
+#[test]
+fn a_commits_objects_are_synced_before_the_branch_that_has_it() {
+    let home = Home::new();
+    home.shell(
+        "git init -q -b main project; cd project; tasklane add Task
+        git -c user.name=Test -c user.email=test@example.com commit -q --allow-empty -m Start
+        strace -f -y -e trace=fsync,fdatasync -o ~/synced tasklane run --worktree -- sh -c 'echo Work > file'",
+    )
+    .ok();
+    let synced = home.read("synced");
+    let (before, _) =
+        synced.rsplit_once("refs/heads/tasklane/test>").expect("the branch is synced");
+    let objects =
+        home.shell("git -C project rev-parse tasklane/test tasklane/test: tasklane/test:file");
+    for id in objects.ok().lines() {
+        let (directory, name) = id.split_at(2);
+        for path in [format!("{directory}/{name}"), directory.into()] {
+            assert!(before.contains(&format!("project/.git/objects/{path}>")), "{path}:\n{synced}");
+        }
+    }
 }
