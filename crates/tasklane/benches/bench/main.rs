@@ -19,10 +19,12 @@ mod server;
 mod service;
 mod stats;
 mod throughput;
+mod workspaces;
 
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
-/// Numbers on the command line choose the tasks in `calls`, and the workers in `throughput`.
+/// Numbers on the command line choose the tasks in `calls`, the workers in `throughput`, and the
+/// files in `workspaces`.
 fn sizes() -> Option<Vec<usize>> {
     let sizes: Vec<usize> = std::env::args().filter_map(|arg| arg.parse().ok()).collect();
     (!sizes.is_empty()).then_some(sizes)
@@ -31,7 +33,7 @@ fn sizes() -> Option<Vec<usize>> {
 fn main() {
     let maximum = getrlimit(Resource::Nofile).maximum;
     setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum }).unwrap();
-    let sections: [(&str, fn()); 10] = [
+    let sections: [(&str, fn()); 11] = [
         ("throughput", throughput::run),
         ("goals", goals::run),
         ("calls", calls::run),
@@ -40,6 +42,7 @@ fn main() {
         ("import", import::run),
         ("agents", agents::run),
         ("runner", runner::run),
+        ("workspaces", workspaces::run),
         ("service", service::run),
         ("board", board::run),
     ];

@@ -103,7 +103,11 @@ pub fn run_to_end(command: &mut Command) -> String {
 }
 
 pub fn tasklane(home: &Path, arguments: &[&str]) -> Command {
-    let mut command = Command::new(env!("CARGO_BIN_EXE_tasklane"));
+    tasklane_at(Path::new(env!("CARGO_BIN_EXE_tasklane")), home, arguments)
+}
+
+pub fn tasklane_at(program: &Path, home: &Path, arguments: &[&str]) -> Command {
+    let mut command = Command::new(program);
     command
         .args(arguments)
         .current_dir(home)
