@@ -1,9 +1,9 @@
 //! Takes up what 0.4.0 left: real git worktrees under `worktrees/`, and branches under the old keys.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use crate::context::Context;
@@ -91,7 +91,7 @@ pub fn adopt(
     if let Some(built_on) = built_on
         && !objects::is_ancestor(x, &context.git, &built_on, &base)?
     {
-        // It was begun on another base, so that this one must not pass for an ancestor of the tip.
+        // It was begun on another base. With that as its base, it is set aside and not taken up.
         holding.base_name = None;
         holding.base = objects::find_commit(x, &context.git, &built_on)?.unwrap_or(base);
     } else {
@@ -114,6 +114,8 @@ pub fn adopt(
         return Ok(None);
     }
     note_fixtures(x, &mut lease, &tree, &old)?;
+    note_copies(x, &mut lease, &tree)?;
+    lease.secure(x, &lease.holding.start)?;
     files::remove(&lease.slot.index())?;
     files::remove(&lease.slot.parent())?;
     lease.save()?;
@@ -188,38 +190,53 @@ fn note_fixtures(
 ) -> Result<()> {
     let note = old.notes.join(FIXTURES);
     let fixtures: Option<HashMap<u64, u64>> = files::read_json(&note)?;
-    let listing = tree.list(x)?;
-    let context = lease.context.clone();
+    let is_noted = |path: &Path| {
+        let file = tree.top.join(path).symlink_metadata().ok();
+        let state = file.map(|file| (file.len(), file.ctime(), file.ctime_nsec()));
+        let stamp =
+            fixtures.as_ref().and_then(|all| all.get(&fingerprint(&path.as_os_str().as_bytes())));
+        stamp.is_some_and(|&stamp| is_listed_directory(path) || stamp == fingerprint(&state))
+    };
+    let mut listing = tree.list(x)?;
     let holding = &mut lease.holding;
+
+    // The child may have committed the set-up's files as they were.
+    let mut committed = objects::diff(x, &tree.git, &holding.base, &holding.start)?;
+    committed.retain(|change| is_noted(&change.path) && !listing.changed.contains(&change.path));
+    let undone: Vec<_> = committed.into_iter().map(|change| (change.path, change.old)).collect();
+    tree.set_entries(x, &undone, &holding.base)?;
+    holding.start = tree.write_tree(x)?;
+    listing.changed.extend(undone.into_iter().map(|(path, _)| path));
+
     // With no note, no child has been there since the last commit.
-    holding.set_up.ended = match files::metadata(&note)? {
-        Some(file) => Moment::of(&file),
+    let written = files::metadata(&note)?;
+    holding.set_up.ended = match &written {
+        Some(file) => Moment::of(file),
         None => Moment::now(&lease.slot.own().join("clock"))?,
     };
     holding.set_up.trees = listing.ignored;
-    for path in listing.changed.iter().chain(&listing.untracked) {
-        let file = files::metadata(&tree.top.join(path))?;
-        let state = file.map(|file| (file.len(), file.ctime(), file.ctime_nsec()));
-        let name = fingerprint(&path.as_os_str().as_bytes());
-        let is_fixture = match &fixtures {
-            Some(fixtures) if is_listed_directory(path) => fixtures.contains_key(&name),
-            Some(fixtures) => fixtures.get(&name) == Some(&fingerprint(&state)),
-            None => !files::exists(&note),
-        };
-        if is_fixture && is_listed_directory(path) {
+    let visible = listing.changed.iter().chain(&listing.untracked);
+    for path in visible.filter(|path| written.is_none() || is_noted(path)) {
+        if is_listed_directory(path) {
             holding.set_up.trees.push(path.clone());
-        } else if is_fixture {
+        } else {
             holding.set_up.files.insert(path.clone(), Stamp::of(&tree.top.join(path))?);
         }
     }
-    let tracked = tree.with_index(&lease.slot.own().join("view.index"));
-    tracked.read_tree(x, &holding.base)?;
-    let tracked = tracked.read_index(x)?;
-    let tracked: Vec<&Path> = tracked.entries().map(|entry| entry.path).collect();
-    holding.furnishings.plans.extend(context.plan.clone());
-    let copies = context.run()?.copies.paths.iter().chain(&holding.furnishings.plans);
-    holding.furnishings.copies =
-        copies.filter(|copy| !tracked.contains(&copy.as_path())).cloned().collect();
-    holding.furnishings.copies.sort();
+    Ok(())
+}
+
+/// Takes this run's copies for those that the worktree was given.
+fn note_copies(x: &dyn Executor, lease: &mut Lease, tree: &WorkTree) -> Result<()> {
+    let at_base = tree.with_index(&lease.slot.own().join("view.index"));
+    at_base.read_tree(x, &lease.holding.base)?;
+    let furnishings = &mut lease.holding.furnishings;
+    furnishings.plans.extend(lease.context.plan.clone());
+    let wanted = lease.context.run()?.copies.paths.iter().chain(&furnishings.plans);
+    let mut copies: BTreeSet<PathBuf> = wanted.cloned().collect();
+    for entry in at_base.read_index(x)?.entries() {
+        copies.remove(entry.path);
+    }
+    furnishings.copies = copies.into_iter().collect();
     Ok(())
 }

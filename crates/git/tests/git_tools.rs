@@ -1,4 +1,5 @@
-//! What needs more than git 2.34: git-lfs, git-crypt, and a git with reftable and hooks in its configuration.
+//! What needs more than git 2.34: git-lfs, git-crypt, strace, and a git that has reftable and
+//! hooks in its configuration.
 
 // The other test target uses the rest of it.
 #[allow(dead_code, unused_imports)]
@@ -35,14 +36,14 @@ fn two_changes_to_a_large_file_conflict_as_binary() {
 #[test]
 fn git_crypt_files_are_plain_for_the_child_and_land_encrypted() {
     let home = Home::new(
-        "git-crypt init; echo 'vault filter=git-crypt diff=git-crypt' > .gitattributes; echo PLAIN-TEXT-HERE > vault",
+        "git-crypt init; echo 'vault filter=git-crypt diff=git-crypt' > .gitattributes; echo PLAIN-TEXT-LONGER-THAN-THE-HEADER > vault",
     );
     live_a_whole_life(&home, "app");
     let run = home.run();
     let late = run.attempt("T3", "echo MORE >> vault; git diff | grep +MORE; git commit -qam More");
     run.complete("T4", "touch other");
     run.land(late);
-    assert_eq!(run.check("cat vault"), "PLAIN-TEXT-HERE\nMORE");
+    assert_eq!(run.check("cat vault"), "PLAIN-TEXT-LONGER-THAN-THE-HEADER\nMORE");
     assert!(!home.has_object_with("PLAIN"));
 }
 
@@ -82,4 +83,22 @@ fn a_merge_honours_attributes_and_leaves_nothing_in_the_users_git_directory() {
     run.land(late);
     assert_eq!(home.show("shared"), "start\ntwo\none");
     assert_eq!(home.users_things(), before);
+}
+
+#[test]
+fn the_objects_and_the_record_are_synced_before_the_branch_moves_and_the_branch_after() {
+    let log = tempfile::NamedTempFile::new().unwrap();
+    let mut strace = std::process::Command::new("strace");
+    strace.args(["-f", "-y", "-e", "trace=fsync,/^rename", "-o"]).arg(log.path());
+    strace.arg(std::env::current_exe().unwrap()).arg("a_merge_honours_attributes");
+    assert!(strace.output().unwrap().status.success());
+    let log = std::fs::read_to_string(log.path()).unwrap();
+    let moves = format!("/refs/heads/{BRANCH}\"");
+    let (before, after) = log.rsplit_once(&moves).unwrap();
+    let (_, before) = before.rsplit_once("/refs/tasklane/stack/").unwrap();
+    let (_, since_stacked) = before.split_once("/.git/objects/").unwrap();
+    assert!(since_stacked.contains("/.git/objects>"), "{before}");
+    assert!(since_stacked.contains("/landed/T1-new.json.new>"), "{before}");
+    assert!(after.contains(&format!("/refs/heads/{BRANCH}>")), "{after}");
+    assert!(after.contains("/refs/heads/tasklane>"), "{after}");
 }

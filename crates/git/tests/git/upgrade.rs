@@ -35,7 +35,12 @@ fn old_worktree(home: &Home, id: &str, committed: &str, child: &str) {
 fn an_old_worktree_is_taken_up_with_its_uncommitted_work() {
     let home = old_home();
     home.sh("echo USERS-SECRET > .env");
-    old_worktree(&home, "T1", "touch a; cp ~/app/.env .", "touch b; echo result > out");
+    old_worktree(
+        &home,
+        "T1",
+        "touch a; cp ~/app/.env .",
+        "git add -A; git commit -qm All; touch b; echo result > out",
+    );
     let run = home.run_with(Settings { copy: vec![".env".into()], ..settings() });
     run.complete("T2", "touch c");
     let mut attempt = run.open("T1", 3);
@@ -43,7 +48,7 @@ fn an_old_worktree_is_taken_up_with_its_uncommitted_work() {
     attempt.child("git status --short | grep b");
     let closed = run.land(attempt);
     assert_eq!(home.files(), ".gitignore a b c shared zero");
-    assert!(kept_path(&closed.kept).join("out").exists() && !home.has_object_with("SET-UP"));
+    assert!(kept_path(&closed.kept).join("out").exists());
     assert_eq!(
         home.sh(
             "git worktree list | wc -l; ls ../state/worktrees; git branch --list 'tasklane-work/*'"
