@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
+use serde::{Deserialize, Serialize};
 use walkdir::WalkDir;
 
 use crate::files;
@@ -14,9 +15,11 @@ pub struct ChildGit {
 }
 
 /// A commit that the child has given a name, or has left behind.
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Tip {
     pub name: String,
     pub commit: String,
+    pub is_stash: bool,
 }
 
 impl ChildGit {
@@ -79,12 +82,16 @@ impl ChildGit {
         let mut tips = Vec::new();
         for (name, commit) in self.refs() {
             if let Some(branch) = name.strip_prefix("refs/heads/") {
-                tips.push(Tip { name: branch.into(), commit });
+                tips.push(Tip { name: branch.into(), commit, is_stash: false });
             }
         }
         for (number, line) in self.read("logs/refs/stash").lines().rev().enumerate() {
             if let Some(commit) = line.split(' ').nth(1) {
-                tips.push(Tip { name: format!("stash@{{{number}}}"), commit: commit.into() });
+                tips.push(Tip {
+                    name: format!("stash@{{{number}}}"),
+                    commit: commit.into(),
+                    is_stash: true,
+                });
             }
         }
         let log = self.read("logs/HEAD");
@@ -94,7 +101,11 @@ impl ChildGit {
         let heads = worktrees.iter().map(|worktree| self.read(worktree.join("HEAD")));
         for commit in left.chain(heads) {
             let commit = commit.trim();
-            tips.push(Tip { name: commit.chars().take(12).collect(), commit: commit.into() });
+            tips.push(Tip {
+                name: commit.chars().take(12).collect(),
+                commit: commit.into(),
+                is_stash: false,
+            });
         }
         let known = self.known_commits();
         tips.retain(|tip| is_object_id(&tip.commit) && !known.contains(&tip.commit));

@@ -76,6 +76,7 @@ pub fn furnish(
         is_detached: false,
         branches,
         objects: order.objects,
+        side_work: order.carried.map_or(&[], |carried| &carried.side_work),
         excluded: &copies,
         index: Some(&slot.index()),
     };

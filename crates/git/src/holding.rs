@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
+use crate::child_git::Tip;
 use crate::data::Conflict;
 use crate::stamp::{Moment, Stamp};
 use crate::stored;
@@ -106,6 +107,8 @@ pub struct Carried {
     pub repositories: Vec<PathBuf>,
     #[serde(with = "stored::paths")]
     pub submodules: Vec<PathBuf>,
+    /// The branches and stashes of the child's git directory, whose objects stay there.
+    pub side_work: Vec<Tip>,
 }
 
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -139,7 +142,10 @@ impl Carried {
     }
 
     pub fn is_empty(&self) -> bool {
-        self.left_out.is_empty() && self.repositories.is_empty() && self.submodules.is_empty()
+        self.left_out.is_empty()
+            && self.repositories.is_empty()
+            && self.submodules.is_empty()
+            && self.side_work.is_empty()
     }
 }
 

@@ -106,7 +106,9 @@ impl Lease {
         let holding = &self.holding;
         let top = self.top();
         let objects = self.objects();
-        let objects = (holding.start != holding.base).then_some(objects.as_path());
+        let has_earlier_work =
+            holding.start != holding.base || !holding.carried.side_work.is_empty();
+        let objects = has_earlier_work.then_some(objects.as_path());
         // What a partial clone or LFS fetches for a checkout belongs with the user's own objects.
         let mut tree = self.context.work_tree(&top, &self.slot.index());
         if let Some(objects) = objects {

@@ -1,14 +1,16 @@
 //! Writes the git directory that a child gets. It borrows the user's objects, and shares nothing else.
 
 use std::os::unix::ffi::OsStrExt;
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 
+use crate::child_git::Tip;
 use crate::config::{self, Config};
 use crate::error::Result;
 use crate::executor::Executor;
 use crate::files;
 use crate::git::{self, Git};
 
+const BRANCH_NAME: &str = "task";
 const BRANCH: &str = "refs/heads/task";
 /// Lists the refs that the directory began with. A directory without it is not one that we made.
 pub const INITIAL_REFS: &str = "tasklane-refs";
@@ -33,6 +35,8 @@ pub struct Layout<'a> {
     pub branches: Vec<(&'a str, &'a str)>,
     /// Another directory of objects to borrow.
     pub objects: Option<&'a Path>,
+    /// An earlier attempt's branches and stashes. With any, the directory's own objects stay.
+    pub side_work: &'a [Tip],
     pub excluded: &'a [PathBuf],
     pub index: Option<&'a Path>,
 }
@@ -62,7 +66,11 @@ impl Template {
 
     /// Replaces whatever is at `directory`. Doing it by hand spares `git init`, and its templates.
     pub fn write(&self, directory: &Path, layout: &Layout) -> Result<()> {
-        files::remove(directory)?;
+        if layout.side_work.is_empty() {
+            files::remove(directory)?;
+        } else {
+            remove_all_but_objects(directory)?;
+        }
         for name in ["objects/pack", "refs/tags", "hooks", "info"] {
             files::make_directory(&directory.join(name))?;
         }
@@ -79,6 +87,7 @@ impl Template {
         let borrowed: Vec<&Path> = [users.as_path()].into_iter().chain(layout.objects).collect();
         write_alternates(&directory.join("objects"), &borrowed)?;
         self.write_refs(directory, layout)?;
+        write_side_work(directory, layout)?;
         exclude(directory, layout.excluded)?;
         if let Some(index) = layout.index {
             files::copy_index(index, &directory.join("index"))?;
@@ -104,6 +113,42 @@ impl Template {
         let head = if layout.is_detached { commit.into() } else { format!("ref: {BRANCH}") };
         files::write(&directory.join("HEAD"), head + "\n")
     }
+}
+
+fn remove_all_but_objects(directory: &Path) -> Result<()> {
+    for entry in files::list(directory)?.iter().filter(|entry| !entry.ends_with("objects")) {
+        files::remove(entry)?;
+    }
+    files::remove(&directory.join("objects/info"))
+}
+
+fn write_side_work(directory: &Path, layout: &Layout) -> Result<()> {
+    let (stashes, branches): (Vec<&Tip>, Vec<&Tip>) =
+        layout.side_work.iter().partition(|tip| tip.is_stash);
+    let ours = layout.branches.iter().map(|(name, _)| *name).chain([BRANCH_NAME]);
+    for tip in branches {
+        let name = Path::new(&tip.name);
+        // The child wrote these names, and may have used one of the directory's own.
+        let is_plain = name.components().all(|part| matches!(part, Component::Normal(_)));
+        let is_taken =
+            ours.clone().any(|own| name.starts_with(own) || Path::new(own).starts_with(name));
+        let name = match is_plain && !is_taken && !tip.commit.starts_with(&tip.name) {
+            true => tip.name.clone(),
+            false => format!("earlier-{}", &tip.commit[..12]),
+        };
+        files::write(&directory.join("refs/heads").join(name), format!("{}\n", tip.commit))?;
+    }
+    let Some(newest) = stashes.first() else { return Ok(()) };
+    // Git keeps all stashes but the newest only in this log, oldest first.
+    let mut log = String::new();
+    let mut previous = "0".repeat(newest.commit.len());
+    for stash in stashes.iter().rev() {
+        log +=
+            &format!("{previous} {} tasklane <> 1 +0000\tFrom an earlier attempt\n", stash.commit);
+        previous.clone_from(&stash.commit);
+    }
+    files::write(&directory.join("logs/refs/stash"), log)?;
+    files::write(&directory.join("refs/stash"), format!("{}\n", newest.commit))
 }
 
 pub fn write_alternates(objects: &Path, borrowed: &[&Path]) -> Result<()> {

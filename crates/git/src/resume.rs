@@ -114,7 +114,9 @@ pub fn continue_in_place(
     } else {
         Some(publish::publish(x, lease, staged)?)
     };
-    if staged.side_work.is_worth_keeping {
+    if !staged.side_work.to_carry.is_empty() {
+        lease.pin(x)?;
+    } else if staged.side_work.is_worth_keeping {
         keep_side_work(x, lease, staged)?;
     }
     lease.holding.conflicts = staged.unresolved.clone();
@@ -150,6 +152,7 @@ pub fn continue_in_place(
         left_out: left_out.into_iter().map(|left_out| (left_out.path, left_out.since)).collect(),
         repositories: survey.repositories.clone(),
         submodules: survey.submodule_work.clone(),
+        side_work: staged.side_work.to_carry.clone(),
     };
     holding.last_tree = None;
     holding.phase = Phase::Updating;

@@ -19,6 +19,8 @@ pub struct SideWork {
     pub missing: Vec<PathBuf>,
     /// Also true if a ref has another version of a file that the child did change.
     pub is_worth_keeping: bool,
+    /// What the next attempt's git directory gets, so that its agent can bring the missing work in.
+    pub to_carry: Vec<Tip>,
 }
 
 pub fn find(x: &dyn Executor, lease: &Lease, changes: &[Change]) -> Result<SideWork> {
@@ -50,6 +52,14 @@ pub fn find(x: &dyn Executor, lease: &Lease, changes: &[Change]) -> Result<SideW
             side_work.is_worth_keeping = true;
             side_work.missing.push(tip.name.clone().into());
         }
+    }
+    let can_be_carried = child.directory == top.join(".git")
+        && files::is_directory(&child.directory)
+        && files::is_directory(&child.objects())
+        && child.is_original()
+        && !child.is_opaque();
+    if can_be_carried && !side_work.missing.is_empty() {
+        side_work.to_carry = tips;
     }
     Ok(side_work)
 }

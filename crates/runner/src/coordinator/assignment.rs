@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use tasklane_core::Text;
-use tasklane_core::model::{Attempt, Cause, Ending, Flag, Message};
+use tasklane_core::model::{Attempt, Cause, Ending, Flag, Kept, Message};
 use tasklane_core::protocol::{Briefing, Claimed, Got, RunMetadata, TaskView};
 
 use super::config::{Config, WorkerKind};
@@ -126,6 +126,10 @@ impl Assignment {
         };
         let last = self.briefing.attempts.iter().rfind(has_opened);
         last.is_some_and(|record| was_taken_away(record) && !was_completed_by_runner(record))
+    }
+
+    pub(super) fn has_record_of(&self, kept: &Kept) -> bool {
+        self.briefing.attempts.iter().any(|record| record.details.kept.contains(kept))
     }
 
     pub(super) fn was_told_of(&self, flag: Flag) -> bool {

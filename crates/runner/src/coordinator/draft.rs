@@ -117,7 +117,7 @@ impl Draft {
     }
 }
 
-fn kept_record(kept: &Kept) -> model::Kept {
+pub(super) fn kept_record(kept: &Kept) -> model::Kept {
     match kept {
         Kept::Branch(branch) => model::Kept::Branch(branch.into()),
         Kept::Path(path) => model::Kept::Path(path_text(path)),

@@ -235,7 +235,8 @@ impl Coordinator {
             attempt: assignment.attempt(),
             took: failure.took,
             names_outage: failure.output.names_outage,
-            is_last_try: assignment.would_be_held_by_a_failure(),
+            // While others work, there is no outage. If they then fail too, this failure is refunded.
+            is_last_try: assignment.would_be_held_by_a_failure() && self.attempts.len() == 1,
         };
         let ruling = self.claims.outages.judge(crash, self.context.now);
         if ruling != Ruling::Count {

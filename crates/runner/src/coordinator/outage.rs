@@ -32,7 +32,7 @@ pub(super) struct Crash {
     pub attempt: u32,
     pub took: Duration,
     pub names_outage: bool,
-    /// Counting it would put the task on hold.
+    /// Counting it would put the task on hold, and no other attempt can show whose fault it is.
     pub is_last_try: bool,
 }
 

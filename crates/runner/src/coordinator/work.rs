@@ -10,7 +10,7 @@ use tasklane_git::{Contents, Entry, Landing, Snapshot, Start};
 
 use super::assignment::{Assignment, was_ended_by_its_child};
 use super::context::Context;
-use super::draft::Draft;
+use super::draft::{Draft, kept_record};
 use super::job::{AttemptId, GitJob, Job, JobOutput, Owner, Program, ProgramKind, Situation};
 use super::messages::{Command, Notice, Step};
 use super::setback::{Failure, Setback};
@@ -184,9 +184,10 @@ impl Work {
     fn note_workspace(&mut self, contents: &Contents, context: &mut Context) {
         self.draft.note_kept(&contents.set_aside);
         self.draft.workspace = Some(contents.clone());
-        if !contents.set_aside.is_empty() {
+        let mut places = contents.set_aside.clone();
+        places.retain(|place| !self.assignment.has_record_of(&kept_record(place)));
+        if !places.is_empty() {
             let task = self.assignment.id().clone();
-            let places = contents.set_aside.clone();
             context.tell(Notice::Kept { task, places, left_out: Vec::new() });
         }
     }

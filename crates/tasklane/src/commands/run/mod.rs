@@ -1,4 +1,5 @@
 mod args;
+mod branch;
 mod detach;
 mod dry_run;
 mod needs;
@@ -72,6 +73,9 @@ pub fn run(context: &mut Context, args: Args) -> Result {
         _ = context.say(&format!("{}\n", report.describe()));
     } else if !args.follow {
         context.fetch(&Describe { at: None })?;
+    }
+    if let Some(repository) = options.repository.as_ref().filter(|_| args.branch.is_none()) {
+        branch::remember(context, repository.branch())?;
     }
     _ = context.say(&settings::describe(&options));
     tell_of_other_workers(context);

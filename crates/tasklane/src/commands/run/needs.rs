@@ -7,6 +7,7 @@ use tasklane_core::model::{Attempt, Cause, Status};
 use tasklane_core::protocol::{Find, Get, TaskView};
 use tasklane_runner::Options;
 
+use super::tally::knows_where_work_is;
 use crate::context::Context;
 use crate::exit::{Result, if_there};
 use crate::words::{self, Address, FAINT};
@@ -39,10 +40,10 @@ impl Need {
     pub fn of(context: &mut Context, task: &TaskView) -> Result<Self> {
         let TaskView { spec, state, .. } = task;
         let id = &spec.id;
-        let mut last = None;
+        let mut records = Vec::new();
         if state.attempt > 0 {
             let got = if_there(context.fetch(&Get { task: id.clone(), at: None }))?;
-            last = got.and_then(|mut got| got.attempts.pop());
+            records = got.map(|got| got.attempts).unwrap_or_default();
         }
         let why = state.hold_reason.as_ref().map(|why| format!(": {why}"));
         let mut reason = match state.status {
@@ -56,8 +57,10 @@ impl Need {
                 spec.title
             ),
         };
-        let kept = last
+        let kept = records
             .iter()
+            .rfind(|record| knows_where_work_is(record))
+            .into_iter()
             .flat_map(|record| &record.details.kept)
             .map(words::attempt::kept)
             .join(" and ");
@@ -67,7 +70,7 @@ impl Need {
         // This may be read in another shell, which has none of the run's variables.
         let host = context.paths.remote.as_ref().map(|remote| &*remote.host);
         let address = Address::new(context.is_list_named.then_some(&context.list), host);
-        let commands = commands(task, last.as_ref()).into_iter();
+        let commands = commands(task, records.last()).into_iter();
         let commands =
             commands.map(|command| address.after(&format!("tasklane {command}"))).collect();
         Ok(Self { task: id.clone(), reason, commands })

@@ -9,9 +9,10 @@ use itertools::Itertools;
 use tasklane_core::Text;
 use tasklane_git::{Repository, Settings};
 use tasklane_runner::coordinator::BackoffPolicy;
-use tasklane_runner::{Agent, Grant, Options, Worker, slug, with_git};
+use tasklane_runner::{Agent, Grant, Options, Worker, with_git};
 
 use super::args::Args;
+use super::branch;
 use crate::config::Config;
 use crate::context::Context;
 use crate::exit::Result;
@@ -106,15 +107,16 @@ fn roles(
     Ok(roles)
 }
 
-fn repository(context: &Context, args: &Args, git_timeout: Option<Duration>) -> Result<Repository> {
-    let is_plain = context.list.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c));
-    let usual = match (context.is_list_named, is_plain) {
-        (false, _) => "work".into(),
-        (true, true) => context.list.to_string(),
-        (true, false) => slug(&context.list, &context.list),
-    };
+fn repository(
+    context: &mut Context,
+    args: &Args,
+    git_timeout: Option<Duration>,
+) -> Result<Repository> {
     let settings = Settings {
-        branch: args.branch.clone().unwrap_or(format!("tasklane/{usual}")),
+        branch: match &args.branch {
+            Some(branch) => branch.clone(),
+            None => branch::usual(context)?,
+        },
         is_branch_chosen: args.branch.is_some(),
         copy: args.copy.clone(),
         cache: args.cache.clone(),

@@ -145,9 +145,12 @@ impl Run<'_> {
     /// What can still be said when an error has ended the run.
     pub fn after_error(&self) -> String {
         let Tally { done, failed, kept, .. } = self.tally;
-        let has_begun = done + failed + kept.len() > 0;
+        // A refusal at the start has its own remedy, which advice to merge could contradict.
+        if done + failed + kept.len() == 0 {
+            return String::new();
+        }
         let paragraphs = [
-            if has_begun { self.figures() } else { String::new() },
+            self.figures(),
             self.flagged(),
             self.kept(&[]),
             merge_advice(self.options, self.unmerged),

@@ -68,10 +68,11 @@ impl Tally {
         self.failed += usize::from(record.outcome.is_failure());
         self.work += Duration::from_millis(details.work_ms.unwrap_or(0));
         self.checks += Duration::from_millis(details.check_ms.unwrap_or(0));
-        match details.kept.is_empty() {
-            true => self.kept.remove(&task.id),
-            false => self.kept.insert(task.id.clone(), details.kept.clone()),
-        };
+        if !details.kept.is_empty() {
+            self.kept.insert(task.id.clone(), details.kept.clone());
+        } else if knows_where_work_is(record) {
+            self.kept.remove(&task.id);
+        }
         if !is_done(record) {
             return;
         }
@@ -86,6 +87,11 @@ impl Tally {
 /// Whether the runner completed the task, and not a person who insisted.
 pub fn is_done(record: &Attempt) -> bool {
     record.is_completed() && record.details.cause != Some(Cause::Forced)
+}
+
+/// An attempt that never got its workspace has left the work where it was.
+pub fn knows_where_work_is(record: &Attempt) -> bool {
+    record.is_completed() || record.details.work_ms.is_some() || !record.details.kept.is_empty()
 }
 
 /// That there was no check is said once, of the whole run.
