@@ -119,7 +119,7 @@ fn a_task_lands_once_though_the_runner_is_killed_and_the_list_is_renamed() {
     drop(pause_after_landing(&home));
     home.ok("rename other");
     home.run(&format!("{RUN} --list other")).ends(0, "1 of 1 completed");
-    assert_eq!(git(&home, "log --branches --format=%s"), "T1: Task\nStart\n");
+    assert_eq!(git(&home, "log --branches --topo-order --format=%s"), "T1: Task\nStart\n");
 }
 
 #[test]

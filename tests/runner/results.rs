@@ -55,11 +55,11 @@ fn side_work() -> [(String, &'static str); 2] {
 fn work_in_a_stash_or_on_a_side_branch_is_still_there_for_the_agent_that_is_told_of_it() {
     for (leave, bring_back) in side_work() {
         let home = repository(&format!(
-            "case $this in T1.1) echo work > src/work; {leave} ;; T1.2) {bring_back} ;; esac
+            "case $this in T1.1) echo work > src/work; {leave} ;; T1.2) {bring_back} || exit ;; esac
             tasklane done"
         ));
         home.ok("add Task");
-        home.ok(RUN);
+        home.ok(&format!("{RUN} --setup 'echo Made > src/made'"));
         assert_has(&home.read("T1.2.brief"), &["only in a stash or on another branch"]);
         assert_eq!([causes(&home, "T1"), files(&home)], ["flagged", "shared work "]);
         assert_eq!(record(&home, "T1")["flags"], json!(["unchecked"]));
@@ -199,7 +199,7 @@ fn an_ignored_result_of_any_size_is_kept_and_named_and_outlasts_the_pool() {
 #[test]
 fn copies_and_the_set_ups_files_are_in_no_commit_whatever_the_child_adds() {
     let home = repository(&format!(
-        "cat src/.env src/.npmrc > ~/seen; touch src/work; git add -A; git add -f src/.env; {COMMIT} -m All
+        "cat src/.env src/.npmrc > ~/seen; touch src/work; git add -A; git add -f src; {COMMIT} -m All
         [ $this = T1.1 ] && exec tasklane hold; tasklane done"
     ));
     home.write("src/.env", "PRIVATE=copy\n");

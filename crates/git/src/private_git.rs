@@ -160,7 +160,7 @@ pub fn write_alternates(objects: &Path, borrowed: &[&Path]) -> Result<()> {
     files::write(&objects.join("info/alternates"), text)
 }
 
-fn exclude(directory: &Path, paths: &[PathBuf]) -> Result<()> {
+pub fn exclude(directory: &Path, paths: &[PathBuf]) -> Result<()> {
     if paths.is_empty() {
         return Ok(());
     }

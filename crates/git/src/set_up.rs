@@ -11,11 +11,11 @@ use crate::error::Result;
 use crate::executor::Executor;
 use crate::holding::{SetUp, is_under_any};
 use crate::lease::Lease;
-use crate::objects;
 use crate::stamp::Moment;
 use crate::submodules::Submodules;
 use crate::walk::{Purpose, Walk};
-use crate::work_tree::is_listed_directory;
+use crate::work_tree::{Listing, is_listed_directory};
+use crate::{files, objects, private_git};
 
 /// Ignored files beyond these limits are told from the child's by their times alone.
 const STAMPED_FILES_MAX: usize = 1_000;
@@ -23,7 +23,15 @@ const STAMPED_BYTES_MAX: u64 = 16 << 20;
 /// Some file systems' clocks tick only once in two seconds.
 const TICK_WAITS_MAX: usize = 2_500;
 
-pub fn record(x: &dyn Executor, lease: &mut Lease) -> Result<()> {
+/// What can have happened in the directory.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Activity {
+    /// It has only the tracked files, the copies and the caches.
+    NoneSinceReset,
+    Unknown,
+}
+
+pub fn record(x: &dyn Executor, lease: &mut Lease, activity: Activity) -> Result<()> {
     let holding = &lease.holding;
     let carried = &holding.carried;
     let caches = &lease.context.caches;
@@ -32,11 +40,16 @@ pub fn record(x: &dyn Executor, lease: &mut Lease) -> Result<()> {
     let began = Moment::now(&own.join("clock"))?;
 
     let mut set_up = carried_part(&holding.set_up, &carried.submodules);
-    let walk = Walk { top: &top, purpose: Purpose::Read, caches: Some(caches) };
-    set_up.repositories = walk.run(Path::new(""))?.repositories;
-    set_up.repositories.retain(|path| !is_under_any(path, &carried.repositories));
-    let mut listing = lease.work_tree().list(x)?;
-    protect_earlier_work(x, lease, &mut listing.changed)?;
+    let mut listing = Listing::default();
+    if activity == Activity::NoneSinceReset {
+        listing.ignored = lease.work_tree().list_ignored(x)?;
+    } else {
+        let walk = Walk { top: &top, purpose: Purpose::Read, caches: Some(caches) };
+        set_up.repositories = walk.run(Path::new(""))?.repositories;
+        set_up.repositories.retain(|path| !is_under_any(path, &carried.repositories));
+        listing = lease.work_tree().list(x)?;
+        protect_earlier_work(x, lease, &mut listing.changed)?;
+    }
 
     let submodules = Submodules { context: &lease.context, top: &top, own: &own };
     for inspected in submodules.inspect(x, &holding.furnishings.submodules, &Default::default())? {
@@ -62,6 +75,12 @@ pub fn record(x: &dyn Executor, lease: &mut Lease) -> Result<()> {
         } else if !caches.covers(path) || listing.changed.contains(path) {
             set_up.files.insert(path.clone(), authorship.stamp(path)?);
         }
+    }
+    // A `git stash -u` that took these could not be popped once the set-up had made them again.
+    if files::has_plain_parents(&top, Path::new(".git/info/exclude")) {
+        let made = listing.untracked.iter().filter(|path| set_up.files.contains_key(*path));
+        let made: Vec<PathBuf> = made.take(STAMPED_FILES_MAX).cloned().collect();
+        private_git::exclude(&top.join(".git"), &made)?;
     }
     set_up.trees.extend(listing.ignored.into_iter().filter(|path| !is_earlier_work(path)));
     set_up.are_trees_stamped = stamp_trees(&authorship, &mut set_up)?;

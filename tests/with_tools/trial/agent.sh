@@ -79,7 +79,7 @@ else
         fi
         ;;
     T5) ;;
-    T6) work; git add -A; git add -f local.ini; git commit -qm Everything ;;
+    T6) work; git add -A; git add -f local.ini build.ini; git commit -qm Everything ;;
     T7) work; rm -rf .git; git init -q ;;
     T8)
         work

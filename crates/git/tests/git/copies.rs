@@ -17,7 +17,7 @@ fn copies_and_the_set_ups_files_enter_no_object_whatever_the_child_commits() {
     attempt.sh("echo SET-UP-SECRET | tee .npmrc token tracked; echo locked > lock; rm shared");
     attempt.child(
         "grep USERS .env; git add -A; git add -f .env token; git stash -q; git stash pop -q
-        echo more >> lock; git add -A; git commit -qm All",
+        echo more >> lock; git add -A; git add -f .npmrc lock; git commit -qm All",
     );
     let snapshot = attempt.snapshot();
     assert_eq!(
@@ -37,6 +37,19 @@ fn what_the_set_up_ignored_does_not_land_when_the_child_stops_ignoring_it() {
     attempt.sh("mkdir -p node_modules/a; touch node_modules/a/index.js");
     attempt.child("rm .gitignore");
     assert_eq!(names(&attempt.snapshot().files), ".gitignore");
+}
+
+#[test]
+fn with_no_set_up_the_copies_and_the_last_tasks_caches_are_still_nobodys_work() {
+    let home = Home::new("echo node_modules/ > .gitignore");
+    home.sh("echo A > local");
+    let run = home.run_with(copying(&["local"]));
+    run.complete("T1", "mkdir node_modules; touch node_modules/a a");
+    let mut attempt = run.open("T2", 1);
+    attempt.workspace.note_no_set_up(&home.x).unwrap();
+    attempt.sh("test -e node_modules/a; rm .gitignore; git add -Af");
+    let snapshot = attempt.snapshot();
+    assert_eq!([names(&snapshot.files), names(&snapshot.left_out)], [".gitignore", ""]);
 }
 
 #[test]
