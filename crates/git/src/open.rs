@@ -64,6 +64,7 @@ pub fn open(x: &dyn Executor, context: &Arc<Context>, task: &Task, start: Start)
         resumed = opening.resume(x, lease)?;
         opening.read_branches(x)?;
     }
+    let was_reset = resumed.is_none();
     let (lease, has_work) = match resumed {
         Some(resumed) => resumed,
         None => opening.begin(x)?,
@@ -74,7 +75,7 @@ pub fn open(x: &dyn Executor, context: &Arc<Context>, task: &Task, start: Start)
         conflicts: lease.holding.conflicts.clone(),
         set_aside: opening.set_aside()?,
     };
-    Ok(Opened::Workspace(Workspace::new(lease, lock), contents))
+    Ok(Opened::Workspace(Workspace::new(lease, lock, was_reset), contents))
 }
 
 /// Frees what a task holds whose result has landed. Returns where anything else of it is kept.

@@ -9,6 +9,7 @@ use crate::executor::Executor;
 use crate::holding::{Carried, Phase};
 use crate::lease::Lease;
 use crate::objects::{self, Change, Object};
+use crate::set_up::Activity;
 use crate::side_work::{self, SideWork};
 use crate::survey::{self, Survey};
 use crate::work_tree::WorkTree;
@@ -80,7 +81,7 @@ pub fn repair(x: &dyn Executor, lease: &mut Lease) -> Result<()> {
     }
     files::remove(&suspicion(lease))?;
     if was_working && lease.holding.phase == Phase::Filled {
-        set_up::record(x, lease)?;
+        set_up::record(x, lease, Activity::Unknown)?;
         lease.holding.phase = Phase::Working;
         lease.save()?;
     }
@@ -89,7 +90,7 @@ pub fn repair(x: &dyn Executor, lease: &mut Lease) -> Result<()> {
 
 fn stage_files(x: &dyn Executor, lease: &mut Lease, summary: Option<&str>) -> Result<Staged> {
     if lease.holding.phase == Phase::Filled {
-        set_up::record(x, lease)?;
+        set_up::record(x, lease, Activity::Unknown)?;
     }
     let mut survey = survey::survey(x, lease)?;
     let work_tree = lease.work_tree();

@@ -93,12 +93,17 @@ impl WorkTree {
     pub fn list(&self, x: &dyn Executor) -> Result<Listing> {
         let changed = ["-z", "--name-only", "--no-renames", "--ignore-submodules=all"];
         let changed = self.git.command("diff-files").args(changed).paths(x)?;
-        let others = || self.git.command("ls-files").args(["-z", "--others", "--exclude-standard"]);
-        let untracked = others().paths(x)?;
-        let mut ignored = others().args(["--ignored", "--directory"]).paths(x)?;
+        let others = ["-z", "--others", "--exclude-standard"];
+        let untracked = self.git.command("ls-files").args(others).paths(x)?;
+        Ok(Listing { changed, untracked, ignored: self.list_ignored(x)? })
+    }
+
+    pub fn list_ignored(&self, x: &dyn Executor) -> Result<Vec<PathBuf>> {
+        let options = ["-z", "--others", "--exclude-standard", "--ignored", "--directory"];
+        let mut ignored = self.git.command("ls-files").args(options).paths(x)?;
         ignored.sort();
         ignored.dedup_by(|inner, outer| inner.starts_with(outer));
-        Ok(Listing { changed, untracked, ignored })
+        Ok(ignored)
     }
 
     /// Adds these files to the index as they are on disk.

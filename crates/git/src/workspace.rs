@@ -8,6 +8,7 @@ use crate::executor::Executor;
 use crate::holding::Phase;
 use crate::lease::Lease;
 use crate::lock::Lock;
+use crate::set_up::Activity;
 use crate::stage::{self, Staged};
 use crate::{bounds, checkout_changes, close, git, publish, set_up};
 
@@ -28,12 +29,21 @@ struct Open {
     is_current: bool,
     /// An object of the last snapshot may have been pruned.
     is_suspect: bool,
+    /// This handle began with a reset of the directory.
+    was_reset: bool,
     _task: Lock,
 }
 
 impl Workspace {
-    pub(crate) fn new(lease: Lease, task: Lock) -> Self {
-        let open = Open { lease, last: None, is_current: false, is_suspect: false, _task: task };
+    pub(crate) fn new(lease: Lease, task: Lock, was_reset: bool) -> Self {
+        let open = Open {
+            lease,
+            last: None,
+            is_current: false,
+            is_suspect: false,
+            was_reset,
+            _task: task,
+        };
         Self { state: State::Open(Box::new(open)) }
     }
 
@@ -41,12 +51,22 @@ impl Workspace {
     ///
     /// Once a child has been there, a further call only says that the files may change again.
     pub fn note_set_up(&mut self, x: &dyn Executor) -> Result<()> {
+        self.note(x, Activity::Unknown)
+    }
+
+    /// Does the same for less, if nothing at all has run in the directory since it was opened.
+    pub fn note_no_set_up(&mut self, x: &dyn Executor) -> Result<()> {
+        let was_reset = self.open("note_no_set_up")?.was_reset;
+        self.note(x, if was_reset { Activity::NoneSinceReset } else { Activity::Unknown })
+    }
+
+    fn note(&mut self, x: &dyn Executor, activity: Activity) -> Result<()> {
         let open = self.open("note_set_up")?;
         open.is_current = false;
         let lease = &mut open.lease;
         stage::repair(x, lease)?;
         if lease.holding.phase != Phase::Working {
-            set_up::record(x, lease)?;
+            set_up::record(x, lease, activity)?;
             lease.holding.phase = Phase::Working;
         }
         lease.save()
