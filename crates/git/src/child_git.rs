@@ -8,7 +8,9 @@ use walkdir::WalkDir;
 
 use crate::files;
 use crate::git::{self, Git, is_object_id};
-use crate::private_git::INITIAL_REFS;
+
+/// Lists the refs that the directory began with. A directory without it is not one that we made.
+pub const INITIAL_REFS: &str = "tasklane-refs";
 
 pub struct ChildGit {
     pub directory: PathBuf,

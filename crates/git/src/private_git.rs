@@ -3,7 +3,7 @@
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Component, Path, PathBuf};
 
-use crate::child_git::Tip;
+use crate::child_git::{INITIAL_REFS, Tip};
 use crate::config::{self, Config};
 use crate::error::Result;
 use crate::executor::Executor;
@@ -12,8 +12,6 @@ use crate::git::{self, Git};
 
 const BRANCH_NAME: &str = "task";
 const BRANCH: &str = "refs/heads/task";
-/// Lists the refs that the directory began with. A directory without it is not one that we made.
-pub const INITIAL_REFS: &str = "tasklane-refs";
 /// Without `shallow`, `git log` fails in a shallow clone.
 const COPIED: [&str; 4] = ["shallow", "info/exclude", "info/attributes", "git-crypt"];
 
