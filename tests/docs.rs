@@ -169,7 +169,7 @@ fn the_runners_example_configuration_is_accepted() {
     let home = Home::serving();
     home.write(
         "state/config.toml",
-        blocks(include_str!("../docs/runner.md"), "toml").collect::<String>(),
+        blocks(include_str!("../docs/runner-agents.md"), "toml").collect::<String>(),
     );
     home.shell("tasklane add Work --tool Read --review reviewer").ok();
     let shown = home.ok("run --dry-run --agent mine");

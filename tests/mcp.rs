@@ -333,10 +333,41 @@ fn a_claim_waits_holding_up_no_other_call_and_takes_nothing_if_it_is_cancelled()
     assert!(agent.finish(waiting).unwrap().starts_with("Claimed"));
     wait_until("only one is claimed", || home.counts(LIST)["in_progress"] == 1);
 
-    // This cancellation has crossed the reply.
+    // OpenCode cancels each call after its answer.
     agent.notify("notifications/cancelled", json!({ "requestId": waiting }));
-    wait_until("it is given back", || home.counts(LIST)["pending"] == 2);
-    assert!(!home.ok("--json list").contains("failures"));
+    agent.says("todo_list", json!({}), "(yours)");
+    agent.says("todo_claim", json!({}), "Claimed c");
+    assert_eq!(home.counts(LIST), json!({ "completed": 1, "in_progress": 2 }));
+}
+
+#[test]
+fn a_model_that_fills_unused_arguments_with_zeros_erases_nothing() {
+    let home = Home::serving();
+    let mut agent = with_plan(&home, &["a", "b:a"]);
+    home.ok("edit b --description Kept --priority 3");
+    let filled = |meant: Value| {
+        let mut arguments = json!({
+            "status": "", "summary": "", "evidence": [], "reason": "", "notes": "", "append_notes": "",
+            "subject": "", "description": "", "active_form": "", "acceptance_criteria": [],
+            "depends_on": [], "steps": [], "paths": [], "phase": "", "priority": 0, "expected_revision": 0,
+        });
+        arguments.as_object_mut().unwrap().extend(meant.as_object().unwrap().clone());
+        arguments
+    };
+    let claim = json!({ "id": "", "wait_seconds": 0, "role": "", "labels": [], "owner": "", "expected_revision": 0 });
+    agent.says("todo_claim", claim, "Claimed a");
+    agent.ok("todo_update", filled(json!({ "id": "a", "status": "completed", "summary": "Done" })));
+    for line in ["One", "Two"] {
+        agent.ok("todo_update", filled(json!({ "id": "b", "append_notes": line })));
+    }
+    home.ok("edit b --append-notes Three");
+    let task = home.connect().task("b");
+    let kept = ["description", "priority", "depends_on", "notes"].map(|field| task[field].clone());
+    assert_eq!(kept, [json!("Kept"), json!(3), json!(["a"]), json!("One\nTwo\nThree")]);
+
+    // By themselves they are meant.
+    agent.ok("todo_update", json!({ "id": "b", "depends_on": [], "priority": 0 }));
+    assert_eq!(home.connect().task("b").get("depends_on"), None);
 }
 
 #[test]

@@ -1,10 +1,11 @@
 //! The tests that need other programs: `cargo test --test with_tools`.
 //!
 //! They need Graphviz, OpenSSH's server and client, jq, Python with pip, systemd's tools, strace,
-//! dpkg, man, faketime, and Node 22.19 or later with `npm ci` run in `tests/node`. `.ci/run`
-//! installs them all.
+//! dpkg, man, faketime, and Node 22.19 or later with `npm ci` run in `tests/node`. The real agents
+//! need `tests/agents/install`. `.ci/run` installs them all.
 //! Those that act as other users need root, or `sudo` with no password.
 
+mod agents;
 mod clock;
 mod graphviz;
 mod mcp_client;

@@ -60,6 +60,7 @@ pub const DIGEST_CHARS: usize = 4_000;
 pub const PAST_ATTEMPTS: usize = 10;
 /// Entries in the `files` of an attempt, and in its `kept`.
 pub const ATTEMPT_FILES: usize = 100;
+pub const ATTEMPT_DENIALS: usize = 20;
 /// Each of those entries, and an attempt's `log` and `session`.
 pub const PATH_BYTES: usize = 4 * KIB;
 /// Of one attempt. It keeps a total finite.

@@ -7,17 +7,18 @@ use tasklane_core::model::Spec;
 use tasklane_core::protocol::{
     Add, Complete, Edit, Fail, Hello, Hold, NewTask, Release, Scope, SendBack, Transition,
 };
-use tasklane_runner::coordinator::{self, Assignment, ExitStatus, WorkerKind};
+use tasklane_runner::coordinator::{Assignment, ExitStatus, ServiceOutage, Sign, WorkerKind};
 
 use crate::behaviour::{Behaviour, ChildCall, ChildExit, Subtask};
 use crate::checker::AttemptKey;
+use crate::conversation::sign;
 use crate::env::Event;
 use crate::git::{Patch, PatchKind};
 use crate::jobs::{JobId, State, Step};
 use crate::world::World;
 
 const PRINT_PAUSE: Duration = Duration::from_secs(20);
-const EXIT_TIME: Duration = Duration::from_millis(300);
+pub(crate) const EXIT_TIME: Duration = Duration::from_millis(300);
 const RETRY_PAUSE: Duration = Duration::from_secs(3);
 
 /// A time when every child fails.
@@ -33,6 +34,8 @@ pub struct Child {
     assignment: Arc<Assignment>,
     pub behaviour: Behaviour,
     pub names_outage: bool,
+    /// What it reports as it ends.
+    pub service_outage: Option<ServiceOutage>,
     /// When the daemon took its word that the task is done.
     pub reported_at: Option<Duration>,
 }
@@ -52,7 +55,7 @@ impl Child {
 }
 
 impl World {
-    fn child(&mut self, id: JobId) -> &mut Child {
+    pub(crate) fn child(&mut self, id: JobId) -> &mut Child {
         self.job(id).child.as_mut().expect("the job is a child")
     }
 
@@ -62,8 +65,13 @@ impl World {
         self.env.trace(format_args!("the child of {} will {behaviour:?}", assignment.id()));
         let half = behaviour.takes / 2;
         let assignment = assignment.clone();
-        self.job(id).child =
-            Some(Child { assignment, behaviour, names_outage: false, reported_at: None });
+        self.job(id).child = Some(Child {
+            assignment,
+            behaviour,
+            names_outage: false,
+            service_outage: None,
+            reported_at: None,
+        });
         if !self.fails_in_outage(id) {
             self.env.after(half, Event::Job(id, Step::Child(ChildStep::Write)));
         }
@@ -73,6 +81,7 @@ impl World {
         match step {
             ChildStep::Write => {
                 self.write(id);
+                self.report_usage(id);
                 let half = self.child(id).behaviour.takes / 2;
                 self.env.after(half, Event::Job(id, Step::Child(ChildStep::Call)));
             }
@@ -87,16 +96,18 @@ impl World {
             ChildStep::Print => {
                 self.env.after(PRINT_PAUSE, Event::Job(id, Step::Child(ChildStep::Print)));
                 let holder = self.job(id).holder;
-                self.tell_runner(holder.runner, coordinator::Event::Active(holder.owner));
+                self.tell_runner(holder.runner, sign(holder.owner, Sign::Output));
             }
         }
     }
 
     fn fails_in_outage(&mut self, id: JobId) -> bool {
+        if self.meets_service_outage(id) {
+            return true;
+        }
         let Some(outage) = self.outage else { return false };
         let child = self.child(id);
-        child.names_outage =
-            outage == Outage::UsageLimit && child.assignment.worker == WorkerKind::Agent;
+        child.names_outage = outage == Outage::UsageLimit && child.assignment.is_agent();
         self.env.count(format!("child: fails in an outage ({outage:?})"));
         self.env.within(EXIT_TIME, Event::Job(id, Step::Exit(ExitStatus::Code(1))));
         true

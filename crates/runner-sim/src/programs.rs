@@ -23,6 +23,7 @@ const SIGNAL_TIME: Duration = Duration::from_millis(100);
 pub struct ChildStart {
     pub assignment: Arc<Assignment>,
     pub situation: Situation,
+    pub at: Duration,
 }
 
 impl World {
@@ -35,7 +36,11 @@ impl World {
             ProgramKind::Child(situation) => {
                 let assignment = program.assignment.clone().expect("a child has a task");
                 self.start_child(id, &assignment);
-                self.children.push(ChildStart { assignment, situation: (**situation).clone() });
+                self.children.push(ChildStart {
+                    assignment,
+                    situation: (**situation).clone(),
+                    at: self.env.now,
+                });
                 return;
             }
             ProgramKind::Check if has(PatchKind::HangsCheck) => {
@@ -91,7 +96,8 @@ impl World {
         self.checker.on_exit(running, status, &self.repository, self.env.now);
         let names_outage = running.child.as_ref().is_some_and(|child| child.names_outage);
         let output = Excerpt { names_outage, ..Excerpt::default() };
-        self.finish_job(id, Ok(JobOutput::Exited(Exit { status, agent: None, output, log: None })));
+        let turn = self.turn_report(id, status);
+        self.finish_job(id, Ok(JobOutput::Exited(Exit { status, turn, output, log: None })));
     }
 
     /// Kills the reaper of one of the programs that are running, which takes the program with it.

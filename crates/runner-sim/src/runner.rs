@@ -181,6 +181,8 @@ fn name_of(conclusion: &Conclusion) -> &'static str {
         Conclusion::Drained => "Drained",
         Conclusion::MaxTasks => "MaxTasks",
         Conclusion::Outage => "Outage",
+        Conclusion::ServiceOutage(_) => "ServiceOutage",
+        Conclusion::Budget(_) => "Budget",
         Conclusion::Halted => "Halted",
         Conclusion::SetUpFails(_) => "SetUpFails",
         Conclusion::Faults(_) => "Faults",

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use serde_json::{Value, json};
-use tasklane_runner::coordinator::{BackoffPolicy, Config, WorkerKind};
+use tasklane_runner::coordinator::{AgentProfile, BackoffPolicy, Budget, Config, WorkerKind};
 
 use crate::daemon::LIST;
 use crate::env::Env;
@@ -24,14 +24,20 @@ const COMMAND_BACKOFF: BackoffPolicy = BackoffPolicy {
 };
 const REVIEWER: &str = "reviewer";
 
+pub fn agent(name: &str) -> AgentProfile {
+    AgentProfile { name: name.into(), silence: None }
+}
+
 /// One agent, with workspaces, a set-up and a check.
 pub fn plain_config() -> Config {
     Config {
         list: LIST.into(),
         name: "run".into(),
         slots: NonZeroUsize::MIN,
-        worker: WorkerKind::Agent,
-        roles: BTreeMap::from([(REVIEWER.into(), WorkerKind::Agent)]),
+        worker: WorkerKind::Agent(agent("agent")),
+        fallback: None,
+        budget: Budget::default(),
+        roles: BTreeMap::from([(REVIEWER.into(), WorkerKind::Agent(agent("agent")))]),
         labels: Vec::new(),
         is_isolated: true,
         has_set_up: true,
@@ -49,7 +55,7 @@ pub fn plain_config() -> Config {
 pub fn random_project(env: &mut Env) -> Config {
     let is_isolated = env.chance(0.7);
     Config {
-        worker: if env.chance(0.65) { WorkerKind::Agent } else { WorkerKind::Command },
+        worker: if env.chance(0.65) { plain_config().worker } else { WorkerKind::Command },
         is_isolated,
         has_set_up: is_isolated && env.rng.bool(),
         has_check: env.chance(0.7),
@@ -59,7 +65,7 @@ pub fn random_project(env: &mut Env) -> Config {
 
 pub fn random_run(project: &Config, env: &mut Env) -> Config {
     let backoff = match project.worker {
-        WorkerKind::Agent => AGENT_BACKOFF,
+        WorkerKind::Agent(_) => AGENT_BACKOFF,
         WorkerKind::Command => COMMAND_BACKOFF,
     };
     Config {

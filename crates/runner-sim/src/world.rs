@@ -12,6 +12,7 @@ use crate::behaviour::Behaviours;
 use crate::checker::{Checker, Tally};
 use crate::child::Outage;
 use crate::connection::{Connection, Incoming, Outgoing, Request};
+use crate::conversation::Services;
 use crate::daemon::{Daemon, Handled};
 use crate::env::{Env, Event};
 use crate::git::{Commit, GitFaults, Repository};
@@ -27,6 +28,7 @@ pub struct World {
     pub behaviours: Behaviours,
     pub git_faults: GitFaults,
     pub outage: Option<Outage>,
+    pub services: Services,
     /// Every child that has been started.
     pub children: Vec<ChildStart>,
     pub(crate) env: Env,
@@ -53,6 +55,7 @@ impl World {
             behaviours: Behaviours::default(),
             git_faults: GitFaults::default(),
             outage: None,
+            services: Services::default(),
             children: Vec::new(),
             daemon: Daemon::new(&mut env),
             env,
@@ -126,12 +129,6 @@ impl World {
         match event {
             Event::ToDaemon(connection, _) if connection.is_broken.get() => {}
             Event::ToDaemon(connection, message) => {
-                if let (Some(runner), Outgoing::Request { request, .. }) =
-                    (connection.runner, &*message)
-                    && let Request::Edit(Edit::Record(call)) = &**request
-                {
-                    self.checker.on_record_call(runner, call, &mut self.env);
-                }
                 let handled = self.daemon.receive(connection, *message, &mut self.env);
                 self.observe(handled);
             }

@@ -7,9 +7,9 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
+use tasklane_agents::{OUTAGE_WORDS, PRESETS, Permission, Preset};
 use tasklane_client::{Paths, locate, read_toml};
 use tasklane_core::{Error, Result, Text};
-use tasklane_runner::{PRESETS, Permission, Preset};
 
 use crate::options::parse_duration;
 
@@ -62,18 +62,12 @@ sections! {
         allow: Vec<Permission> = Vec::new(),
         notify: String = String::new(),
         timeout: Span = Span(Duration::from_hours(1)),
+        silence: Span = Span(Duration::from_mins(30)),
         backoff: Span = Span(Duration::from_secs(30)),
         patience: Span = Span(Duration::from_hours(12)),
         outage_words: Vec<String> = OUTAGE_WORDS.map(String::from).into(),
     }
 }
-
-#[rustfmt::skip]
-const OUTAGE_WORDS: [&str; 15] = [
-    "usage limit", "rate limit", "rate_limit", "hit your limit", "quota", "credit balance", "overloaded",
-    "too many requests", "/login", "not logged in", "api key", "unauthorized", "token has expired",
-    "internal server error", "connection error",
-];
 
 /// A duration, as in "15s".
 #[derive(Clone, Copy, Serialize, Deserialize)]

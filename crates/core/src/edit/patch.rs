@@ -24,7 +24,11 @@ impl Transaction<'_> {
         if self.scope.is_some() {
             self.check_may_end(key, Authority { run: update.run.as_ref(), force: update.force })?;
         }
-        let spec: Spec = merge(&*self.list[key].spec, update.patch)?;
+        let mut spec: Spec = merge(&*self.list[key].spec, update.patch)?;
+        if let Some(more) = &update.append_notes {
+            let notes = spec.notes.iter().chain([more]).join("\n");
+            spec.notes = Some(notes.into());
+        }
         if spec.id != *self.list.id(key) {
             return Err(Error::invalid("`id` cannot change", "Add a new task, and remove this."));
         }

@@ -4,7 +4,7 @@ use super::{Authority, Transaction};
 use crate::list::Key;
 use crate::model::{Attempt, Cause, Details, Ending, Recorded, Seat, State, Status};
 use crate::protocol::Record;
-use crate::{Error, ErrorKind, Result, Text, excerpt, limits};
+use crate::{Error, ErrorKind, Result, Text, Time, excerpt, limits};
 
 /// How an attempt ends.
 pub(super) struct End {
@@ -80,11 +80,11 @@ impl Transaction<'_> {
     }
 
     pub(super) fn add_to_record(&mut self, request: Record) -> Result<()> {
-        let Record { task, attempt, mut details, refund } = request;
+        let Record { task, attempt, started_at, mut details, refund } = request;
         let key = self.list.resolve(&task)?;
         details.tidy()?;
         self.store_implied_record(key);
-        let index = self.find_record(key, attempt)?;
+        let index = self.find_record(key, attempt, started_at)?;
         let old = self.list[key].state.stored_attempts()[index].details.clone();
         if old.diff.is_some() && details.diff.is_some() && old.diff != details.diff {
             return Err(Error::conflict(
@@ -93,7 +93,7 @@ impl Transaction<'_> {
             ));
         }
         let mut new = old.clone();
-        new.fill_in(details);
+        new.fill_in(*details);
         self.log_details(key, &new);
         self.change_state(key, |state| {
             let records = state.records_mut();
@@ -111,21 +111,25 @@ impl Transaction<'_> {
         Ok(())
     }
 
-    fn find_record(&self, key: Key, attempt: u32) -> Result<usize> {
+    fn find_record(&self, key: Key, attempt: u32, started_at: Option<Time>) -> Result<usize> {
         let id = self.list.id(key);
         let state = &self.list[key].state;
-        if state.runs.is_some() && state.attempt == attempt {
+        let is_meant = |start: Option<Time>| started_at.is_none() || started_at == start;
+        if state.runs.is_some() && state.attempt == attempt && is_meant(state.started_at) {
             return Err(Error::conflict(
                 format!("attempt {attempt} of {id} has not ended"),
                 "Give `details` with the call that ends it.",
             ));
         }
-        state.records.as_ref().and_then(|records| records.position(attempt)).ok_or_else(|| {
-            Error::not_found(
-                format!("{id} has no record of attempt {attempt}"),
-                format!("`tasklane show {id}` lists the attempts that are on record."),
-            )
-        })
+        let index = state.records.as_ref().and_then(|records| records.position(attempt));
+        index.filter(|&index| is_meant(state.stored_attempts()[index].started_at)).ok_or_else(
+            || {
+                Error::not_found(
+                    format!("{id} has no record of attempt {attempt}"),
+                    format!("`tasklane show {id}` lists the attempts that are on record."),
+                )
+            },
+        )
     }
 
     fn take_back_failure(&mut self, key: Key, index: usize) {

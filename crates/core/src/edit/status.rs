@@ -1,6 +1,7 @@
 //! Completing, holding, reopening and dropping.
 
 use std::collections::VecDeque;
+use std::sync::Arc;
 
 use foldhash::HashSet;
 
@@ -9,7 +10,7 @@ use super::{Authority, Transaction};
 use crate::error::Problems;
 use crate::list::Key;
 use crate::model::spec::dedup;
-use crate::model::{Action, Cause, Details, Ending, Report, Spec, Status};
+use crate::model::{Action, Cause, Details, Ending, Message, Report, Spec, Status};
 use crate::protocol::{Abandon, Complete, Transition};
 use crate::{Error, ErrorKind, Result, Text};
 
@@ -113,7 +114,9 @@ impl Transaction<'_> {
         let mut implied_agent = None;
         if self.is_unverified_delegate(key, authority) {
             self.record.action = Action::Reported;
-            let report = Report { summary: end.summary };
+            let is_for_task = |message: &Arc<Message>| message.is_for(Some(&task.spec.id), None);
+            let has_unread_messages = self.list.messages.values().any(is_for_task);
+            let report = Report { summary: end.summary, has_unread_messages };
             self.change_runs(key, |runs| runs.report = Some(report.into()));
             self.hand_back(key);
         } else {

@@ -47,6 +47,8 @@ pub struct Details {
     pub session: Option<Text>,
     pub log: Option<Text>,
     pub kept: Vec<Kept>,
+    /// The first of the things that the agent was not allowed to do.
+    pub denied: Vec<Denial>,
     /// A digest of the result, which is what an approval is given for.
     pub diff: Option<Text>,
     pub work_ms: Option<u64>,
@@ -96,6 +98,9 @@ pub enum Cause {
     NeedsApproval,
     CannotLand,
     NotReady,
+    /// The agent reported before it had read what a person said.
+    Steered,
+    Budget,
     Git,
     Stopped,
     RunnerFault,
@@ -134,11 +139,22 @@ pub enum Kept {
     Path(Text),
 }
 
+#[serde_with::apply(Option => #[serde(default, skip_serializing_if = "is_default")])]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Denial {
+    pub what: Text,
+    /// The runner's option that would permit it, if one would.
+    pub allow: Option<Text>,
+}
+
 /// A delegated run's word that the task is done, which its claimant has yet to check.
 #[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Report {
     pub summary: Option<Text>,
+    /// A message for the task was still on the queue.
+    pub has_unread_messages: bool,
 }
 
 /// An attempt that did not finish the task, as `previous_attempts` shows it.
@@ -209,6 +225,11 @@ impl Details {
         for Kept::Branch(place) | Kept::Path(place) in &self.kept {
             check_path("an entry of `kept`", place)?;
         }
+        limits::check("`denied`", self.denied.len(), limits::ATTEMPT_DENIALS, "entries")?;
+        for text in self.denied.iter().flat_map(|denial| denial.allow.iter().chain([&denial.what]))
+        {
+            check_path("an entry of `denied`", text)?;
+        }
         self.flags.sort();
         self.flags.dedup();
         self.flags.shrink_to_fit();
@@ -230,6 +251,7 @@ impl Details {
         fill(&mut self.session, given.session);
         fill(&mut self.log, given.log);
         fill(&mut self.kept, given.kept);
+        fill(&mut self.denied, given.denied);
         fill(&mut self.diff, given.diff);
         fill(&mut self.work_ms, given.work_ms);
         fill(&mut self.check_ms, given.check_ms);

@@ -16,7 +16,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-pub use attempt::{Attempt, Cause, Details, Ending, Flag, Kept, PastAttempt, Report};
+pub use attempt::{Attempt, Cause, Denial, Details, Ending, Flag, Kept, PastAttempt, Report};
 pub use message::{Message, MessageKind};
 pub use records::Records;
 pub use revision::{Action, Answer, Change, Counters, Forgotten, Overflow, Recorded, Revision};

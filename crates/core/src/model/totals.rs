@@ -31,6 +31,17 @@ pub struct Totals {
 }
 
 impl Usage {
+    /// A figure stays unknown until one of the two has it.
+    pub fn add(&mut self, more: &Usage) {
+        recount_tokens(&mut self.input_tokens, None, more.input_tokens);
+        recount_tokens(&mut self.cached_tokens, None, more.cached_tokens);
+        recount_tokens(&mut self.output_tokens, None, more.output_tokens);
+        if let Some(cost) = more.cost_usd {
+            self.cost_usd =
+                Some((self.cost_usd.unwrap_or(0.0) + cost).clamp(0.0, limits::COST_USD));
+        }
+    }
+
     pub(super) fn check(&self) -> Result<()> {
         if self.cost_usd.is_some_and(|cost| !(0.0..=limits::COST_USD).contains(&cost)) {
             let message = format!("`cost_usd` is not between 0 and {}", limits::COST_USD);

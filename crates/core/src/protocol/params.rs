@@ -143,8 +143,10 @@ params! {
     pub struct Record {
         pub task: Text,
         pub attempt: u32,
+        /// Only if the attempt began then. A restored backup can give its number to another.
+        pub started_at: Option<Time>,
         #[serde(default, skip_serializing_if = "is_default")]
-        pub details: Details,
+        pub details: Box<Details>,
         /// Take back the failure that the attempt counted as, if that still stands.
         pub refund: bool,
     }
@@ -386,6 +388,8 @@ pub struct Update {
     pub run: Option<Text>,
     pub force: bool,
     pub expected_revision: Option<u64>,
+    /// Added to the notes as a new line, after the patch.
+    pub append_notes: Option<Text>,
     #[serde_with(skip_apply)]
     #[serde(flatten)]
     #[schemars(with = "MergePatch<Spec>")]

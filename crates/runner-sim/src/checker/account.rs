@@ -72,6 +72,8 @@ impl Checker {
             Cause::Question | Cause::GaveUp | Cause::GaveBack | Cause::SentBack | Cause::Forced => {
                 true
             }
+            Cause::Steered => self.steered.contains(&key.task),
+            Cause::Budget => run.config.budget.tokens.is_some(),
             Cause::Stopped => run.stopped_at.is_some(),
             Cause::RunnerFault if run.has_lost_daemon => true,
             _ => facts.causes.contains(&cause),

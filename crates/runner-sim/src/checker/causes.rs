@@ -5,7 +5,7 @@ use std::time::Duration;
 use tasklane_core::model::Cause;
 use tasklane_git::{Entry, Snapshot, Stack, Stacked};
 use tasklane_runner::coordinator::{
-    ExitStatus, GitJob, Job, JobError, JobOutput, Owner, ProgramKind,
+    ExitStatus, GitJob, Job, JobError, JobOutput, Owner, ProgramKind, WorkerKind,
 };
 
 use super::landing::{can_keep_from_landing, needs_approval};
@@ -89,6 +89,17 @@ impl Checker {
             ExitStatus::Code(0) => End::Success,
             _ => End::Failure,
         };
+        if let Some(child) = &job.child {
+            let facts = self.attempt(key);
+            let silence = match &facts.assignment.worker {
+                WorkerKind::Agent(agent) => agent.silence,
+                WorkerKind::Command => None,
+            };
+            facts.causes.extend(
+                silence.is_some_and(|most| now - job.began >= most).then_some(Cause::Silence),
+            );
+            facts.causes.extend(child.service_outage.is_some().then_some(Cause::Outage));
+        }
         let kind = &job.program().expect("only a program exits").kind;
         match (&job.child, kind, end) {
             (Some(child), ..) if child.has_done_its_task(status, job.is_interrupted) => {

@@ -1,7 +1,7 @@
 //! Yours stays yours, as far as the coordinator decides it: programs keep to their own
 //! directories, a task has one child at a time, and a run leaves nothing behind.
 
-use tasklane_runner::coordinator::{GitJob, Job, Owner, WorkerKind};
+use tasklane_runner::coordinator::{GitJob, Job, Owner};
 
 use super::{Checker, EXCLUSIVE};
 use crate::env::Env;
@@ -43,7 +43,7 @@ impl Checker {
         let facts = &self.attempts[key];
         let rival_facts = &self.attempts[rival_key];
         let is_known_gap = !self.runs[&facts.runner].config.is_isolated
-            && facts.assignment.worker == WorkerKind::Command
+            && !facts.assignment.is_agent()
             && key.number == 1
             && facts.runner != rival_facts.runner
             && rival_facts.predates_restore;

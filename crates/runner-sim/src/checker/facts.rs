@@ -57,8 +57,6 @@ pub(super) struct AttemptFacts {
     pub ended_at: Option<Duration>,
     /// A backup was restored after it began, so the daemon may have forgotten any part of it.
     pub predates_restore: bool,
-    /// Its record may have been given what was meant for an earlier attempt with its number.
-    pub is_mistaken: bool,
     /// Each thing that went wrong, as a record would name it.
     pub causes: Vec<Cause>,
     /// Its agent named an outage, and this run had no earlier reason to doubt the task.
@@ -88,7 +86,7 @@ impl AttemptKey {
 impl AttemptFacts {
     /// Whether its record can be held to what happened.
     pub fn has_sound_record(&self) -> bool {
-        !self.predates_restore && !self.is_mistaken
+        !self.predates_restore
     }
 }
 
@@ -131,7 +129,6 @@ impl Checker {
             ended_at: record.as_ref().map(|_| self.now),
             record,
             predates_restore: key.started_at <= self.restored_at,
-            is_mistaken: false,
             causes: Vec::new(),
             met_clear_outage: false,
             has_done_its_task: false,

@@ -14,7 +14,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use tasklane_core::model::Attempt;
-use tasklane_core::protocol::{Got, Record};
+use tasklane_core::protocol::Got;
 use tasklane_core::{Text, Time};
 use tasklane_runner::coordinator::{Conclusion, Notice};
 
@@ -76,24 +76,6 @@ impl Checker {
             }
             self.check_charge(&key, record);
             self.check_cause(&key, record);
-        }
-    }
-
-    /// `task.record` names an attempt only by its number, which a restored backup may give out again.
-    pub fn on_record_call(&mut self, runner: RunnerId, call: &Record, env: &mut Env) {
-        let mut may_be_for_earlier = false;
-        for (key, facts) in &mut self.attempts {
-            if key.task != call.task || key.number != call.attempt {
-                continue;
-            }
-            if may_be_for_earlier {
-                env.count(
-                    "known gap: a record could get another attempt's details, after a restore",
-                );
-                facts.is_mistaken = true;
-            }
-            let is_under_way = self.runs[&runner].under_way.contains(key);
-            may_be_for_earlier |= facts.runner == runner && (is_under_way || call.refund);
         }
     }
 

@@ -104,7 +104,8 @@ impl Checker {
 
     pub(super) fn check_charge(&self, key: &AttemptKey, record: &Attempt) {
         use Cause::{
-            CheckFailed, Crash, GaveUp, NoReport, Outage, SetUp, TimeLimit, UnresolvedConflict,
+            CheckFailed, Crash, GaveUp, NoReport, Outage, SetUp, Silence, TimeLimit,
+            UnresolvedConflict,
         };
         let facts = &self.attempts[key];
         let run = &self.runs[&facts.runner];
@@ -119,7 +120,7 @@ impl Checker {
             (
                 _,
                 Some(
-                    cause @ (CheckFailed | Crash | NoReport | Outage | SetUp | TimeLimit
+                    cause @ (CheckFailed | Crash | NoReport | Outage | SetUp | Silence | TimeLimit
                     | UnresolvedConflict),
                 ),
             ) => facts.causes.contains(&cause),
@@ -143,6 +144,10 @@ impl Checker {
             }
             Conclusion::MaxTasks => run.config.max_tasks.is_some_and(|most| run.told.len() >= most),
             Conclusion::Outage => run.config.backoff.is_some() && !run.crashed.is_empty(),
+            Conclusion::ServiceOutage(outage) => world.services.has_failed(&outage.agent),
+            Conclusion::Budget(_) => {
+                run.config.budget.tokens.is_some_and(|most| world.services.tokens_sent >= most)
+            }
             Conclusion::Halted => run.is_halted,
             Conclusion::SetUpFails(_) => run.ready_at.is_none(),
             Conclusion::Faults(_) => run.failed_jobs >= if run.ready_at.is_some() { 3 } else { 1 },

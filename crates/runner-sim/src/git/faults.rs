@@ -45,7 +45,7 @@ impl GitStep {
     pub(crate) fn of(job: &GitJob) -> Self {
         match job {
             GitJob::Open(..) => Self::Open,
-            GitJob::NoteSetUp => Self::NoteSetUp,
+            GitJob::NoteSetUp { .. } => Self::NoteSetUp,
             GitJob::Snapshot { .. } => Self::Snapshot,
             GitJob::Publish => Self::Publish,
             GitJob::Close(_) => Self::Close,

@@ -161,7 +161,7 @@ impl Repository {
                 Some(landing) => JobOutput::AlreadyLanded(landing.clone()),
                 None => JobOutput::Opened(self.open(holder, &task.key, *start)),
             },
-            GitJob::NoteSetUp => {
+            GitJob::NoteSetUp { .. } => {
                 self.workspace_of(holder);
                 JobOutput::Done
             }

@@ -2,6 +2,7 @@
 
 mod account;
 mod briefs;
+mod conversations;
 mod landing;
 mod recovery;
 mod results;

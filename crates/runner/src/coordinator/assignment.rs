@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
-use tasklane_core::Text;
 use tasklane_core::model::{Attempt, Cause, Ending, Flag, Kept, Message};
 use tasklane_core::protocol::{Briefing, Claimed, Got, RunMetadata, TaskView};
+use tasklane_core::{Text, Time};
 
-use super::config::{Config, WorkerKind};
+use super::config::{AgentProfile, Config, WorkerKind};
 use crate::key::task_key;
 
 #[derive(Debug)]
@@ -24,6 +24,13 @@ pub struct Assignment {
     pub child_run: Text,
     pub metadata: RunMetadata,
     pub briefing: Briefing,
+}
+
+/// Tells an attempt from one with the same number, after a backup was restored.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(super) struct AttemptStamp {
+    pub number: u32,
+    pub started_at: Option<Time>,
 }
 
 impl Assignment {
@@ -52,8 +59,27 @@ impl Assignment {
         self.task.state.attempt
     }
 
-    pub(super) fn is_agent(&self) -> bool {
-        self.worker == WorkerKind::Agent
+    pub(super) fn stamp(&self) -> AttemptStamp {
+        AttemptStamp { number: self.attempt(), started_at: self.task.state.started_at }
+    }
+
+    pub fn is_agent(&self) -> bool {
+        self.agent_profile().is_some()
+    }
+
+    pub(super) fn agent_profile(&self) -> Option<&AgentProfile> {
+        if let WorkerKind::Agent(agent) = &self.worker { Some(agent) } else { None }
+    }
+
+    /// The conversation that this attempt goes on with. After an agent has itself failed, a fresh
+    /// one has the better chance.
+    pub(super) fn session(&self) -> Option<&Text> {
+        use Cause::{Crash, GaveBack, GaveUp, NoReport, Silence, TimeLimit};
+        let has_failed =
+            |record| has_cause(record, &[Crash, GaveBack, GaveUp, NoReport, Silence, TimeLimit]);
+        let same_work =
+            self.unfinished().take_while(|record| !was_taken_away(record) && !has_failed(record));
+        same_work.filter_map(|record| record.details.session.as_ref()).next()
     }
 
     pub(super) fn git_task(&self, list: &str) -> tasklane_git::Task {
@@ -85,9 +111,9 @@ impl Assignment {
         })
     }
 
-    /// Whether a person has said anything that the child may not have had before it reported.
+    /// Whether a person has said anything that a command may not have had before it reported.
     pub(super) fn has_unseen_guidance(&self, got: &Got) -> bool {
-        let is_left_on_queue = !self.is_agent() && !self.briefing.queued.is_empty();
+        let is_left_on_queue = !self.briefing.queued.is_empty();
         let last_id = |guidance: &[Arc<Message>]| guidance.last().map(|message| message.id);
         is_left_on_queue || last_id(&got.guidance) != last_id(&self.briefing.guidance)
     }
@@ -159,8 +185,11 @@ impl Assignment {
     }
 
     /// The attempt that first finished the work which this one goes on from. Later ones only repaired it.
+    /// Steering changes what the work is, so the agent is then asked to sum it all up again.
     pub(super) fn author(&self) -> Option<&Attempt> {
-        let same_work = self.unfinished().take_while(|record| !was_taken_away(record));
+        let same_work = self
+            .unfinished()
+            .take_while(|record| !was_taken_away(record) && !has_cause(record, &[Cause::Steered]));
         let has_finished = |record: &&Attempt| {
             let was_judged = has_cause(record, &[Cause::CheckFailed, Cause::Conflict]);
             (was_judged || record.summary.is_some())
@@ -196,7 +225,7 @@ pub(super) fn was_completed_by_runner(record: &Attempt) -> bool {
 /// Whether the attempt ended for a reason that says nothing of its task.
 fn was_cut_short(record: &Attempt) -> bool {
     matches!(record.outcome, Ending::Interrupted | Ending::Recovered)
-        || has_cause(record, &[Cause::Stopped, Cause::Git, Cause::RunnerFault])
+        || has_cause(record, &[Cause::Stopped, Cause::Budget, Cause::Git, Cause::RunnerFault])
 }
 
 pub(super) fn was_ended_by_its_child(record: &Attempt) -> bool {

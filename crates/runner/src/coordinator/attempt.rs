@@ -130,6 +130,11 @@ impl Attempt {
         self.after_closing(after, has_kept_more, context)
     }
 
+    pub fn tick(&mut self, context: &mut Context) -> Option<Need> {
+        let outcome = self.work.tick(context)?;
+        self.on_outcome(outcome, context)
+    }
+
     fn on_outcome(&mut self, outcome: Outcome, context: &mut Context) -> Option<Need> {
         self.work.finish();
         match outcome {
@@ -324,7 +329,7 @@ impl Attempt {
         let has_kept = !closed.kept.is_empty();
         // Work that the next attempt goes on from needs no word of its own.
         let is_final = !matches!(after, AfterClosing::End(_))
-            && self.record.as_ref().is_none_or(|record| was_taken_away(record));
+            && self.record.as_ref().is_none_or(was_taken_away);
         if has_kept && is_final {
             self.tell_kept(closed, context);
         } else if has_kept {
@@ -344,23 +349,22 @@ impl Attempt {
         has_kept: bool,
         context: &mut Context,
     ) -> Option<Need> {
-        let Details { kept, log, work_ms, check_ms, .. } = self.work.draft.details.clone();
+        let effort = self.work.draft.effort();
         let details = match after {
             AfterClosing::End(setback) => return Some(Need::End(setback)),
             AfterClosing::Gone => return Some(self.over(Unrecorded::Gone, context)),
             AfterClosing::RecordKeptWork if self.record.is_some() && !has_kept => {
                 return Some(self.over(Unrecorded::Gone, context));
             }
-            AfterClosing::RecordKeptWork => Details { kept, ..Details::default() },
-            AfterClosing::FillInRecord => {
-                Details { kept, log, work_ms, check_ms, ..Details::default() }
-            }
+            AfterClosing::RecordKeptWork => Details { kept: effort.kept, ..Details::default() },
+            AfterClosing::FillInRecord => effort,
         };
         let assignment = self.assignment();
         let record = Record {
             task: assignment.id().clone(),
             attempt: assignment.attempt(),
-            details,
+            started_at: assignment.stamp().started_at,
+            details: details.into(),
             refund: false,
         };
         self.stage = Stage::Reporting;

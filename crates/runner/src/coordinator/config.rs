@@ -8,6 +8,7 @@ use tasklane_core::Text;
 use tasklane_core::model::Spec;
 use tasklane_core::protocol::Claim;
 
+use super::budget::Budget;
 use super::outage::BackoffPolicy;
 use super::setback::Setback;
 
@@ -20,6 +21,9 @@ pub struct Config {
     /// Who does the tasks that have no role.
     pub worker: WorkerKind,
     pub roles: BTreeMap<Text, WorkerKind>,
+    /// It does any agent's task while that agent's service is out.
+    pub fallback: Option<AgentProfile>,
+    pub budget: Budget,
     pub labels: Vec<Text>,
     /// Each task gets a workspace, and results land on a branch.
     pub is_isolated: bool,
@@ -39,18 +43,25 @@ pub struct Config {
 
 pub type Describe = std::sync::Arc<dyn Fn(&Setback) -> String + Send + Sync>;
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub enum WorkerKind {
     /// Exit code 0 says that the task is done.
     Command,
     /// Only its own report says so. It can read a brief, and go on from earlier work.
-    Agent,
+    Agent(AgentProfile),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct AgentProfile {
+    pub name: Text,
+    /// How long it may give no sign, outside a running tool.
+    pub silence: Option<Duration>,
 }
 
 impl Config {
     pub(super) fn worker_for(&self, task: &Spec) -> WorkerKind {
         let by_role = task.role.as_ref().and_then(|role| self.roles.get(role));
-        by_role.copied().unwrap_or(self.worker)
+        by_role.unwrap_or(&self.worker).clone()
     }
 
     pub(super) fn agent_name(&self, slot: usize) -> Text {

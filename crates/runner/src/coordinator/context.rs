@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use super::availability::Availability;
+use super::budget::Spending;
 use super::config::Config;
 use super::messages::{Command, Halt, Notice};
 
@@ -11,6 +13,8 @@ pub(super) struct Context {
     pub now: Duration,
     pub halt: Option<Halt>,
     pub check_failed_before: bool,
+    pub availability: Availability,
+    pub spending: Spending,
     pub commands: Vec<Command>,
 }
 

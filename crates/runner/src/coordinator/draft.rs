@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
-use tasklane_core::model::{self, Details, Flag};
+use tasklane_core::model::{self, Denial, Details, Flag};
 use tasklane_core::{Text, excerpt, limits};
 use tasklane_git::{Contents, Entry, Kept, Landing};
 
@@ -58,6 +58,20 @@ impl Draft {
                 self.details.kept.push(kept);
             }
         }
+    }
+
+    pub fn note_denial(&mut self, denial: Denial) {
+        let denied = &mut self.details.denied;
+        if denied.len() < limits::ATTEMPT_DENIALS && !denied.contains(&denial) {
+            denied.push(denial);
+        }
+    }
+
+    /// What is known of the attempt itself, whatever became of its result.
+    pub fn effort(&self) -> Details {
+        let Details { kept, log, work_ms, check_ms, usage, session, denied, .. } =
+            self.details.clone();
+        Details { kept, log, work_ms, check_ms, usage, session, denied, ..Details::default() }
     }
 
     pub fn flag(&mut self, flag: Flag) {

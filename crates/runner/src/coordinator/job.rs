@@ -4,12 +4,14 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
+use tasklane_core::model::{Denial, Usage};
 use tasklane_core::{Error, Text};
 use tasklane_git::{
     Closed, Contents, Disposal, Entry, Landing, Place, Prepared, Snapshot, Stack, Start, Task,
 };
 
 use super::assignment::Assignment;
+use super::availability::ServiceOutage;
 use super::setback::{Excerpt, Failure};
 
 /// Counts the attempts of one run.
@@ -36,7 +38,9 @@ pub enum Job {
 pub enum GitJob {
     // These act on an attempt's workspace.
     Open(Task, Start),
-    NoteSetUp,
+    NoteSetUp {
+        has_run: bool,
+    },
     Snapshot {
         summary: Option<String>,
     },
@@ -77,6 +81,42 @@ pub struct Situation {
     /// The set-up failed on the work that the child goes on from.
     pub set_up_failure: Option<Failure>,
     pub check_failed_before: bool,
+    /// The agent that takes this turn, which may be the fallback.
+    pub agent: Option<Text>,
+    /// The conversation to go on with, if that agent can.
+    pub session: Option<Text>,
+    pub occasion: Occasion,
+}
+
+/// Why a turn is taken.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Occasion {
+    NewAttempt,
+    /// The last turn ended without a report.
+    Reminder,
+    Silence,
+    Outage,
+}
+
+/// What a running child has shown.
+#[derive(Clone, Debug)]
+pub enum Sign {
+    /// It has printed something. Once a second is often enough.
+    Output,
+    /// Its model has answered, or a tool has ended.
+    Progress {
+        is_in_tool: bool,
+    },
+    /// It is waiting to try its service again.
+    Waiting(ServiceOutage),
+    /// An increment.
+    Usage(Usage),
+    Quota {
+        percent: f64,
+    },
+    Denied(Denial),
+    /// It has nothing more to do, but may not exit by itself.
+    TurnOver,
 }
 
 /// What a job came to.
@@ -110,11 +150,27 @@ pub enum JobError {
 #[derive(Debug)]
 pub struct Exit {
     pub status: ExitStatus,
-    /// The agent's name, if it was one.
-    pub agent: Option<Text>,
+    /// Present if it was an agent.
+    pub turn: Option<TurnReport>,
     pub output: Excerpt,
     /// Where its output is, if it had any.
     pub log: Option<PathBuf>,
+}
+
+#[derive(Clone, Debug)]
+pub struct TurnReport {
+    pub agent: Text,
+    /// Its conversation, if that can go on.
+    pub session: Option<Text>,
+    pub end: TurnEnd,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum TurnEnd {
+    Finished,
+    Failed,
+    Outage(ServiceOutage),
+    CannotResume,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]

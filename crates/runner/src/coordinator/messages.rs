@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use tasklane_core::model::Attempt;
+use tasklane_core::model::{Attempt, Usage};
 use tasklane_core::protocol::{
     AckMessages, Claim, Claimed, Complete, Edited, Fail, Find, Get, Got, Hold, Page, Propose,
     Record, Release, TaskView,
@@ -13,7 +13,9 @@ use tasklane_core::{Error, Result, Text};
 use tasklane_git::{Kept, Prepared};
 
 use super::assignment::Assignment;
-use super::job::{AttemptId, Interrupt, Job, JobError, JobOutput, Owner};
+use super::availability::ServiceOutage;
+use super::budget::BudgetKind;
+use super::job::{AttemptId, Interrupt, Job, JobError, JobOutput, Owner, Sign};
 use super::setback::{Failure, Setback};
 
 #[derive(Debug)]
@@ -26,8 +28,7 @@ pub enum Event {
     /// The daemon says that this run is over.
     RunEnded(Text),
     JobFinished(Owner, Result<JobOutput, JobError>),
-    /// The owner's program has printed something. Once a second is often enough.
-    Active(Owner),
+    Sign(AttemptId, Sign),
     Halt(Halt),
     Tick,
 }
@@ -95,6 +96,16 @@ pub enum Notice {
     Paused(Text, Duration),
     /// Attempts fail whatever their task, as this one did.
     Outage(Setback),
+    /// That agent is left alone for so long. The fallback, if it is named, works meanwhile.
+    ServiceOutage {
+        outage: ServiceOutage,
+        pause: Duration,
+        fallback: Option<Text>,
+        /// It is not just another try in the same outage.
+        is_new: bool,
+    },
+    /// What the run's agents have used so far.
+    Spent(Usage),
     /// This attempt no longer counts as a failure.
     Refunded(Text, Box<Attempt>),
     /// A workspace could not be put in order. It keeps its files.
@@ -121,6 +132,7 @@ pub enum Unrecorded {
 pub enum Step {
     SettingUp,
     Working,
+    WaitingForService,
     /// The result waits for its turn to be merged and checked.
     Queued,
     Checking,
@@ -142,6 +154,8 @@ pub enum Conclusion {
     Drained,
     MaxTasks,
     Outage,
+    ServiceOutage(ServiceOutage),
+    Budget(BudgetKind),
     Halted,
     /// The set-up failed before any work.
     SetUpFails(Failure),

@@ -9,7 +9,10 @@
 
 mod assignment;
 mod attempt;
+mod availability;
+mod budget;
 mod check;
+mod child;
 mod claims;
 mod config;
 mod context;
@@ -21,6 +24,7 @@ mod queue;
 mod setback;
 mod startup;
 mod supervisor;
+mod turn;
 mod verdict;
 mod work;
 
@@ -33,14 +37,18 @@ use tasklane_core::protocol::{Edited, Record};
 use tasklane_core::{Result, Text};
 
 pub use self::assignment::Assignment;
-use self::assignment::was_ended_by_its_child;
+use self::assignment::{AttemptStamp, was_ended_by_its_child};
 use self::attempt::{Attempt, Need};
+use self::availability::Availability;
+pub use self::availability::ServiceOutage;
+use self::budget::Spending;
+pub use self::budget::{Budget, BudgetKind};
 use self::claims::Claims;
-pub use self::config::{Config, Describe, WorkerKind};
+pub use self::config::{AgentProfile, Config, Describe, WorkerKind};
 use self::context::Context;
 pub use self::job::{
-    AttemptId, Exit, ExitStatus, GitJob, Interrupt, Job, JobError, JobOutput, Owner, Program,
-    ProgramKind, Situation,
+    AttemptId, Exit, ExitStatus, GitJob, Interrupt, Job, JobError, JobOutput, Occasion, Owner,
+    Program, ProgramKind, Sign, Situation, TurnEnd, TurnReport,
 };
 pub use self::messages::{
     Command, Conclusion, EndCall, Ended, Event, Halt, Notice, Step, Unrecorded,
@@ -79,6 +87,8 @@ impl Coordinator {
             now: Duration::ZERO,
             halt: None,
             check_failed_before: false,
+            availability: Availability::default(),
+            spending: Spending::default(),
             commands: Vec::new(),
         };
         Self {
@@ -105,7 +115,7 @@ impl Coordinator {
     }
 
     pub fn next_deadline(&self) -> Option<Duration> {
-        let attempts = self.attempts.values().map(|attempt| attempt.work.deadline());
+        let attempts = self.attempts.values().map(|attempt| attempt.work.deadline(&self.context));
         let startup = self.startup.as_ref().and_then(|startup| startup.supervisor.deadline());
         // No claim is made before the refunds are answered, however late that is.
         let claims = self.claims.deadline().filter(|_| self.refunds == 0);
@@ -133,11 +143,7 @@ impl Coordinator {
                     attempt.on_job(finished, context)
                 })
             }
-            Event::Active(Owner::Attempt(id)) => self.update(id, |attempt, _| {
-                attempt.work.on_active(now);
-                None
-            }),
-            Event::Active(Owner::Queue) => {}
+            Event::Sign(id, sign) => self.on_sign(id, sign),
             Event::Halt(halt) => self.halt(halt),
             Event::Tick => self.tick(),
         }
@@ -146,6 +152,9 @@ impl Coordinator {
 
     /// Does all that has become possible, and finds out whether the run is over.
     fn advance(&mut self) {
+        if let Some(budget) = self.context.config.budget.reached(&self.context.spending) {
+            self.fail(Conclusion::Budget(budget));
+        }
         loop {
             if let Some(verdict) = self.queue.next_verdict() {
                 self.update(verdict.attempt, |attempt, context| {
@@ -228,11 +237,13 @@ impl Coordinator {
             }
         } else if let Setback::Fatal(error) = &setback {
             self.fail(Conclusion::Error(error.clone()));
+        } else if let Setback::ServiceOutage(outage) = &setback {
+            self.fail(Conclusion::ServiceOutage(outage.clone()));
         }
         let Some(failure) = setback.crash() else { return setback };
         let crash = Crash {
             task: task.clone(),
-            attempt: assignment.attempt(),
+            attempt: assignment.stamp(),
             took: failure.took,
             names_outage: failure.output.names_outage,
             // While others work, there is no outage. If they then fail too, this failure is refunded.
@@ -260,9 +271,9 @@ impl Coordinator {
     }
 
     /// An attempt that is still ending is refunded once it is over, as someone else may end it first.
-    fn refund(&mut self, task: Text, attempt: u32) {
+    fn refund(&mut self, task: Text, attempt: AttemptStamp) {
         let is_named = |other: &&mut Attempt| {
-            *other.assignment().id() == task && other.assignment().attempt() == attempt
+            *other.assignment().id() == task && other.assignment().stamp() == attempt
         };
         if let Some(ending) = self.attempts.values_mut().find(is_named) {
             ending.is_refund_due = true;
@@ -270,7 +281,10 @@ impl Coordinator {
         }
         let details = Details { cause: Some(Cause::Outage), ..Details::default() };
         self.refunds += 1;
-        self.context.command(Command::Refund(Record { task, attempt, details, refund: true }));
+        let AttemptStamp { number, started_at } = attempt;
+        let record =
+            Record { task, attempt: number, started_at, details: details.into(), refund: true };
+        self.context.command(Command::Refund(record));
     }
 
     fn on_refunded(&mut self, task: Text, edited: Result<Edited>) {
@@ -290,9 +304,9 @@ impl Coordinator {
         });
         let has_failed = ended.record.as_ref().is_ok_and(|record| record.outcome == Ending::Failed);
         if !has_failed {
-            self.claims.outages.uncount(assignment.id(), assignment.attempt());
+            self.claims.outages.uncount(assignment.id(), assignment.stamp());
         } else if attempt.is_refund_due {
-            self.refund(assignment.id().clone(), assignment.attempt());
+            self.refund(assignment.id().clone(), assignment.stamp());
         }
         match &ended.record {
             Ok(record) => {
@@ -325,6 +339,12 @@ impl Coordinator {
         let is_refused = edited.as_ref().is_err_and(|error| error.is_refusal());
         self.queue.settle(id, is_refused, &mut self.context);
         self.update(id, |attempt, context| attempt.on_ended(edited, context));
+    }
+
+    fn on_sign(&mut self, id: AttemptId, sign: Sign) {
+        if let Some(attempt) = self.attempts.get_mut(&id) {
+            attempt.work.on_sign(sign, &mut self.context);
+        }
     }
 
     fn on_run_ended(&mut self, run: &Text) {
@@ -395,8 +415,8 @@ impl Coordinator {
             startup.supervisor.tick(context);
         }
         self.queue.supervisor.tick(context);
-        for attempt in self.attempts.values_mut() {
-            attempt.work.tick(context);
+        for id in Vec::from_iter(self.attempts.keys().copied()) {
+            self.update(id, Attempt::tick);
         }
     }
 }

@@ -9,6 +9,8 @@ use std::time::Duration;
 
 use tasklane_core::Text;
 
+use super::assignment::AttemptStamp;
+
 /// Quick failures of this many tasks in a row are an outage.
 const TASKS: usize = 3;
 /// How often fewer tasks are tried, with no other sign of an outage, before they are blamed.
@@ -29,7 +31,7 @@ pub struct BackoffPolicy {
 #[derive(Clone, Debug)]
 pub(super) struct Crash {
     pub task: Text,
-    pub attempt: u32,
+    pub attempt: AttemptStamp,
     pub took: Duration,
     pub names_outage: bool,
     /// Counting it would put the task on hold, and no other attempt can show whose fault it is.
@@ -41,7 +43,7 @@ pub(super) struct OutageDetector {
     /// The tasks that have failed quickly since one last got anywhere, the latest last.
     failed: Vec<Text>,
     /// Those of their attempts that were counted.
-    counted: Vec<(Text, u32)>,
+    counted: Vec<(Text, AttemptStamp)>,
     /// Other tasks succeeded beside these, so their failures begin no outage.
     at_fault: BTreeSet<Text>,
     /// Nothing starts until then, so that a short outage cannot use up a task's attempts.
@@ -71,7 +73,7 @@ pub(super) enum Ruling {
     Count,
     CountAndPause(Duration),
     /// An outage begins, and these attempts no longer count either.
-    NewOutage(Vec<(Text, u32)>),
+    NewOutage(Vec<(Text, AttemptStamp)>),
     SameOutage,
 }
 
@@ -145,7 +147,7 @@ impl OutageDetector {
     }
 
     /// The daemon did not take this attempt as a failure after all, so there is none to refund.
-    pub fn uncount(&mut self, task: &Text, attempt: u32) {
+    pub fn uncount(&mut self, task: &Text, attempt: AttemptStamp) {
         self.counted.retain(|counted| counted.0 != *task || counted.1 != attempt);
     }
 
@@ -225,7 +227,7 @@ mod tests {
     fn quick(task: &str) -> Crash {
         Crash {
             task: task.into(),
-            attempt: 1,
+            attempt: AttemptStamp::default(),
             took: SECOND,
             names_outage: false,
             is_last_try: false,
@@ -244,7 +246,7 @@ mod tests {
         assert_eq!(detector.judge(named("probed"), START), Ruling::SameOutage);
         detector.note_progress(&"good".into());
         assert_eq!(detector.judge(named("began"), START), Ruling::Count);
-        let refunds = vec![("began".into(), 1)];
+        let refunds = vec![("began".into(), AttemptStamp::default())];
         assert_eq!(detector.judge(named("probed"), START), Ruling::NewOutage(refunds));
     }
 
@@ -266,7 +268,13 @@ mod tests {
     fn the_third_task_refunds_the_others_and_one_slot_tries_ever_less_often_for_half_a_day() {
         let mut detector = OutageDetector::new(Some(AGENT));
         let rulings = ["a", "b", "c"].map(|task| detector.judge(quick(task), START));
-        assert_eq!(rulings[2], Ruling::NewOutage(vec![("a".into(), 1), ("b".into(), 1)]));
+        assert_eq!(
+            rulings[2],
+            Ruling::NewOutage(vec![
+                ("a".into(), AttemptStamp::default()),
+                ("b".into(), AttemptStamp::default())
+            ])
+        );
         let mut now = START;
         let mut pauses = Vec::new();
         while let Outlook::WaitUntil(due) = detector.outlook(now) {

@@ -7,6 +7,9 @@ use tasklane_core::model::Cause;
 use tasklane_core::{Error, Text};
 use tasklane_git::{Conflict, Snapshot};
 
+use super::availability::ServiceOutage;
+use super::budget::BudgetKind;
+
 #[derive(Clone, Debug, PartialEq)]
 pub enum Setback {
     /// The child ended without having done its task.
@@ -28,11 +31,16 @@ pub enum Setback {
     CannotLand(Box<Snapshot>),
     /// The task gained something to wait for while it was worked on.
     NotReady(Error),
+    /// The agent reported before it had read what a person said.
+    Steered,
     GivenBackTooOften(usize),
     Git(tasklane_git::Error),
     ReaperKilled,
     /// Any task would have failed so.
     Outage(Box<Setback>),
+    /// The agent's service has been out for longer than the run waits.
+    ServiceOutage(ServiceOutage),
+    Budget(BudgetKind),
     Stopped,
     /// The run cannot go on.
     Fatal(Error),
@@ -55,6 +63,7 @@ pub enum FailureStatus {
     Code(i32),
     Signal(i32),
     TimedOut(Duration),
+    Silent(Duration),
 }
 
 /// The part of a program's output that says why it failed.
@@ -63,7 +72,7 @@ pub struct Excerpt {
     /// The one line that says most.
     pub headline: Option<String>,
     pub text: String,
-    /// An agent's last words tell of a usage limit or the like.
+    /// An agent reported no outage, but its last words tell of one.
     pub names_outage: bool,
 }
 
@@ -82,6 +91,7 @@ impl Setback {
             Self::Child(failure) => match failure.status {
                 FailureStatus::NoReport => Cause::NoReport,
                 FailureStatus::TimedOut(_) => Cause::TimeLimit,
+                FailureStatus::Silent(_) => Cause::Silence,
                 FailureStatus::Code(_) | FailureStatus::Signal(_) => Cause::Crash,
             },
             Self::SetUp(_) | Self::BrokeSetUp(_) => Cause::SetUp,
@@ -95,7 +105,9 @@ impl Setback {
             Self::GivenBackTooOften(_) => Cause::GaveBack,
             Self::Git(_) => Cause::Git,
             Self::ReaperKilled | Self::Fatal(_) => Cause::RunnerFault,
-            Self::Outage(_) => Cause::Outage,
+            Self::Outage(_) | Self::ServiceOutage(_) => Cause::Outage,
+            Self::Steered => Cause::Steered,
+            Self::Budget(_) => Cause::Budget,
             Self::Stopped => Cause::Stopped,
         }
     }
@@ -115,6 +127,9 @@ impl Setback {
             | Self::Git(_)
             | Self::ReaperKilled
             | Self::Outage(_)
+            | Self::ServiceOutage(_)
+            | Self::Steered
+            | Self::Budget(_)
             | Self::Stopped
             | Self::Fatal(_) => Consequence::Release,
         }
@@ -123,7 +138,8 @@ impl Setback {
     /// The failure, if it is of a kind that an outage would cause.
     pub(super) fn crash(&self) -> Option<&Failure> {
         let (Self::Child(failure) | Self::SetUp(failure)) = self else { return None };
-        (!matches!(failure.status, FailureStatus::TimedOut(_))).then_some(failure)
+        (!matches!(failure.status, FailureStatus::TimedOut(_) | FailureStatus::Silent(_)))
+            .then_some(failure)
     }
 
     /// Whether the child finished its work, which shows that there is no outage.
@@ -138,6 +154,7 @@ impl Setback {
                 | Self::NeedsApproval(_)
                 | Self::CannotLand(_)
                 | Self::NotReady(_)
+                | Self::Steered
         )
     }
 

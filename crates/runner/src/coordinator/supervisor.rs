@@ -5,7 +5,7 @@ use std::time::Duration;
 use tasklane_git::ErrorKind;
 
 use super::context::Context;
-use super::job::{Exit, ExitStatus, Interrupt, Job, JobError, JobOutput, Owner};
+use super::job::{Exit, ExitStatus, Interrupt, Job, JobError, JobOutput, Owner, ProgramKind};
 use super::messages::{Command, Halt};
 use super::setback::{Failure, FailureStatus, Setback};
 
@@ -64,7 +64,10 @@ impl Supervisor {
         let job = job.into();
         assert!(self.running.is_none(), "an owner has one job at a time");
         // The driver holds each git process to the limit, as a job may also wait for a lock.
-        let limit = context.config.timeout.filter(|_| matches!(job, Job::Run(_)));
+        // A child's limit covers all of its turns, so `Child` sees to that.
+        let is_script =
+            matches!(&job, Job::Run(program) if !matches!(program.kind, ProgramKind::Child(_)));
+        let limit = context.config.timeout.filter(|_| is_script);
         context.command(Command::Start(self.owner, job.clone()));
         self.running = Some(Running {
             job,
@@ -171,6 +174,7 @@ impl Ran {
             (None, ExitStatus::Code(code)) => FailureStatus::Code(code),
             (None, ExitStatus::Signal(signal)) => FailureStatus::Signal(signal),
         };
-        Failure { status, agent: self.exit.agent, output: self.exit.output, took: self.took }
+        let agent = self.exit.turn.map(|turn| turn.agent);
+        Failure { status, agent, output: self.exit.output, took: self.took }
     }
 }

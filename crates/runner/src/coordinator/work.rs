@@ -8,10 +8,13 @@ use tasklane_core::model::{Cause, Flag};
 use tasklane_core::protocol::{AckMessages, Get, Got};
 use tasklane_git::{Contents, Entry, Landing, Snapshot, Start};
 
-use super::assignment::{Assignment, was_ended_by_its_child};
+use super::assignment::Assignment;
+use super::child::Child;
 use super::context::Context;
 use super::draft::{Draft, kept_record};
-use super::job::{AttemptId, GitJob, Job, JobOutput, Owner, Program, ProgramKind, Situation};
+use super::job::{
+    AttemptId, GitJob, Job, JobOutput, Occasion, Owner, Program, ProgramKind, Sign, Situation,
+};
 use super::messages::{Command, Notice, Step};
 use super::setback::{Failure, Setback};
 use super::supervisor::{Finished, Ran, Supervisor};
@@ -19,12 +22,6 @@ use super::verdict;
 
 /// A child that gives its task back this often is not going to do it.
 const GIVEN_BACK_MAX: usize = 3;
-/// A child that has reported is stopped once it has been silent for this long.
-const LAST_WORDS: Duration = Duration::from_secs(30);
-/// It is stopped after this long in any case.
-const LAST_WORDS_MAX: Duration = Duration::from_secs(120);
-/// The silence that is allowed if the reply to its report may have brought it more to do.
-const FOLLOW_UP_SILENCE: Duration = Duration::from_secs(600);
 
 pub(super) struct Work {
     id: AttemptId,
@@ -45,19 +42,11 @@ enum Stage {
     Opening(Start),
     SettingUp,
     NotingSetUp,
-    /// With its time to exit, once the child has reported.
-    Working(Option<Farewell>),
-    ReadingReport(Ran),
+    Working(Box<Child>),
     Snapshotting,
     /// No child has run, as the workspace should have a result that was approved.
     SnapshottingApproved,
     Publishing,
-}
-
-struct Farewell {
-    silence: Duration,
-    silent_at: Duration,
-    at_the_latest: Duration,
 }
 
 pub(super) enum Outcome {
@@ -94,11 +83,10 @@ impl Work {
         // command with no workspace would looking for their processes cost a noticeable time.
         let is_light = !self.assignment.is_agent() && !context.config.is_isolated;
         if is_light && self.assignment.attempt() == 1 {
-            self.open(context);
-        } else {
-            let job = Job::AwaitProcesses(Some(self.assignment.key.clone()));
-            self.start(Stage::AwaitingProcesses, job, context);
+            return self.open(context);
         }
+        let job = Job::AwaitProcesses(Some(self.assignment.key.clone()));
+        self.start(Stage::AwaitingProcesses, job, context);
         None
     }
 
@@ -120,7 +108,7 @@ impl Work {
             return Some(outcome);
         }
         match (std::mem::replace(&mut self.stage, Stage::Idle), output) {
-            (Stage::AwaitingProcesses, _) => self.open(context),
+            (Stage::AwaitingProcesses, _) => return self.open(context),
             (_, JobOutput::AlreadyLanded(landing)) => return Some(Outcome::AlreadyLanded(landing)),
             (Stage::Opening(Start::AsItIs), JobOutput::Opened(contents)) if contents.has_work => {
                 self.snapshot(Stage::SnapshottingApproved, context)
@@ -132,7 +120,7 @@ impl Work {
             {
                 self.set_up(context)
             }
-            (Stage::NotingSetUp, _) => self.start_child(context),
+            (Stage::NotingSetUp, _) => return self.start_child(context),
             (_, JobOutput::Snapshot(snapshot)) => return self.judge(&snapshot, context),
             (_, JobOutput::Published(commit)) => {
                 let entry = self.draft.entry(commit, &self.assignment, &context.config);
@@ -155,13 +143,7 @@ impl Work {
         self.supervisor.start(job, context);
     }
 
-    fn run(&mut self, stage: Stage, kind: ProgramKind, context: &mut Context) {
-        let place = self.draft.workspace.as_ref().map(|workspace| workspace.place.clone());
-        let program = Program { kind, assignment: Some(self.assignment.clone()), place };
-        self.start(stage, Job::Run(program), context);
-    }
-
-    fn open(&mut self, context: &mut Context) {
+    fn open(&mut self, context: &mut Context) -> Option<Outcome> {
         if !context.config.is_isolated {
             return self.start_child(context);
         }
@@ -179,6 +161,7 @@ impl Work {
         let job = GitJob::Open(assignment.git_task(&context.config.list), start);
         context.tell(Notice::Step(Some(assignment.slot), Step::SettingUp));
         self.start(Stage::Opening(start), job, context);
+        None
     }
 
     fn note_workspace(&mut self, contents: &Contents, context: &mut Context) {
@@ -193,13 +176,33 @@ impl Work {
     }
 
     fn set_up(&mut self, context: &mut Context) {
-        match context.config.has_set_up {
-            true => self.run(Stage::SettingUp, ProgramKind::SetUp, context),
-            false => self.start(Stage::NotingSetUp, GitJob::NoteSetUp, context),
+        if !context.config.has_set_up {
+            return self.start(Stage::NotingSetUp, GitJob::NoteSetUp { has_run: false }, context);
         }
+        let program = Program {
+            kind: ProgramKind::SetUp,
+            assignment: Some(self.assignment.clone()),
+            place: self.draft.workspace.as_ref().map(|workspace| workspace.place.clone()),
+        };
+        self.start(Stage::SettingUp, Job::Run(program), context);
     }
 
-    fn start_child(&mut self, context: &mut Context) {
+    fn on_set_up(&mut self, ran: Ran, context: &mut Context) -> Option<Outcome> {
+        if let Some(outcome) = self.interruption(context) {
+            return Some(outcome);
+        }
+        if !ran.is_success() {
+            // Unfinished work or conflict markers may be why, which only the child can put right.
+            if !self.draft.workspace.as_ref().is_some_and(|workspace| workspace.has_work) {
+                return Some(Outcome::Setback(Setback::SetUp(ran.into_failure())));
+            }
+            self.set_up_failure = Some(ran.into_failure());
+        }
+        self.start(Stage::NotingSetUp, GitJob::NoteSetUp { has_run: true }, context);
+        None
+    }
+
+    fn start_child(&mut self, context: &mut Context) -> Option<Outcome> {
         // An agent has these in its brief. A command may never read that, so they stay for `tasklane inbox`.
         let queued = &self.assignment.briefing.queued;
         if self.assignment.is_agent() && !queued.is_empty() {
@@ -210,37 +213,30 @@ impl Work {
             workspace: self.draft.workspace.clone(),
             set_up_failure: self.set_up_failure.take(),
             check_failed_before: context.check_failed_before,
+            agent: None,
+            session: self.assignment.session().cloned(),
+            occasion: Occasion::NewAttempt,
         };
-        context.tell(Notice::Step(Some(self.assignment.slot), Step::Working));
-        self.run(Stage::Working(None), ProgramKind::Child(situation.into()), context);
+        let mut child = Child::new(self.assignment.clone(), situation, context);
+        let setback = child.take_turn(&mut self.supervisor, context);
+        self.stage = Stage::Working(child.into());
+        setback.map(Outcome::Setback)
     }
 
     fn on_exit(&mut self, ran: Ran, context: &mut Context) -> Option<Outcome> {
         self.draft.note_log(ran.exit.log.as_deref());
-        let was_child =
-            matches!(std::mem::replace(&mut self.stage, Stage::Idle), Stage::Working(_));
+        let Stage::Working(child) = &mut self.stage else { return self.on_set_up(ran, context) };
         let config = &context.config;
         let is_only_exit_code =
             !(self.assignment.is_agent() || config.is_isolated || config.has_check);
-        if was_child && is_only_exit_code && ran.is_success() && !self.is_lost {
+        if is_only_exit_code && ran.is_success() && !self.is_lost {
             return Some(self.result_without_commit(context));
         }
+        child.on_exit(ran, &mut self.draft, context.now);
         if let Some(outcome) = self.interruption(context) {
             return Some(outcome);
         }
-        if was_child {
-            self.stage = Stage::ReadingReport(ran);
-            self.read_task(context);
-            return None;
-        }
-        if !ran.is_success() {
-            // Unfinished work or conflict markers may be why, which only the child can put right.
-            if !self.draft.workspace.as_ref().is_some_and(|workspace| workspace.has_work) {
-                return Some(Outcome::Setback(Setback::SetUp(ran.into_failure())));
-            }
-            self.set_up_failure = Some(ran.into_failure());
-        }
-        self.start(Stage::NotingSetUp, GitJob::NoteSetUp, context);
+        self.read_task(context);
         None
     }
 
@@ -257,58 +253,26 @@ impl Work {
     }
 
     pub fn on_got(&mut self, got: Result<Got>, context: &mut Context) -> Option<Outcome> {
-        match std::mem::replace(&mut self.stage, Stage::Idle) {
-            Stage::Working(farewell) => {
-                self.stage = Stage::Working(farewell);
-                self.limit_child(got.ok().as_ref(), context);
-                None
-            }
-            Stage::ReadingReport(ran) => self.on_report(ran, got, context),
-            other => {
-                self.stage = other;
-                None
-            }
+        let interruption = self.interruption(context);
+        let Stage::Working(child) = &mut self.stage else { return None };
+        if child.is_running() {
+            child.on_run_ended(got.ok().as_ref(), self.is_lost, &mut self.supervisor, context);
+            return None;
         }
-    }
-
-    /// One of the attempt's runs has ended while the child is running.
-    fn limit_child(&mut self, got: Option<&Got>, context: &mut Context) {
-        let assignment = &self.assignment;
-        let has_reported = got.is_some_and(|got| match assignment.is_current_in(got) {
-            true => got.reported.is_some(),
-            false => assignment.record_in(got).is_some_and(was_ended_by_its_child),
-        });
-        if !has_reported {
-            if self.is_lost {
-                self.supervisor.cancel(context);
-            }
-            return;
+        if interruption.is_some() || child.is_paused() {
+            return interruption;
         }
-        let has_follow_up =
-            !self.is_lost && got.is_some_and(|got| assignment.has_unseen_guidance(got));
-        let now = context.now;
-        self.stage = Stage::Working(Some(match has_follow_up {
-            true => Farewell::new(now, FOLLOW_UP_SILENCE, Duration::MAX),
-            false => Farewell::new(now, LAST_WORDS, now + LAST_WORDS_MAX),
-        }));
-    }
-
-    fn on_report(&mut self, ran: Ran, got: Result<Got>, context: &mut Context) -> Option<Outcome> {
-        if let Some(outcome) = self.interruption(context) {
-            return Some(outcome);
-        }
-        let report = match got {
-            Ok(got) if self.assignment.is_current_in(&got) => got.reported,
-            Err(error) if !error.is_refusal() => {
-                return Some(Outcome::Setback(Setback::Fatal(error)));
+        let verdict = match got {
+            Ok(got) if self.assignment.is_current_in(&got) => {
+                child.on_report(got, &mut self.supervisor, context)?
             }
+            Err(error) if !error.is_refusal() => Err(Setback::Fatal(error)),
             _ => return Some(Outcome::Lost),
         };
-        let is_done = report.is_some() || (ran.is_success() && !self.assignment.is_agent());
-        if !is_done {
-            return Some(Outcome::Setback(Setback::Child(ran.into_failure())));
+        match verdict {
+            Ok(report) => self.draft.report = report.summary,
+            Err(setback) => return Some(Outcome::Setback(setback)),
         }
-        self.draft.report = report.and_then(|report| report.summary);
         if !context.config.is_isolated {
             return Some(self.result_without_commit(context));
         }
@@ -358,37 +322,35 @@ impl Work {
         }
     }
 
-    pub fn on_active(&mut self, now: Duration) {
-        if let Stage::Working(Some(farewell)) = &mut self.stage {
-            farewell.silent_at = now + farewell.silence;
+    pub fn on_sign(&mut self, sign: Sign, context: &mut Context) {
+        if let Stage::Working(child) = &mut self.stage {
+            child.on_sign(sign, &mut self.draft, context);
         }
     }
 
-    pub fn deadline(&self) -> Option<Duration> {
-        self.farewell_deadline().into_iter().chain(self.supervisor.deadline()).min()
-    }
-
-    fn farewell_deadline(&self) -> Option<Duration> {
-        let Stage::Working(Some(farewell)) = &self.stage else { return None };
-        Some(farewell.silent_at.min(farewell.at_the_latest))
-    }
-
-    pub fn tick(&mut self, context: &mut Context) {
-        if self.farewell_deadline().is_some_and(|deadline| deadline <= context.now) {
-            self.stage = Stage::Working(None);
-            self.supervisor.cancel(context);
+    pub fn deadline(&self, context: &Context) -> Option<Duration> {
+        match &self.stage {
+            Stage::Working(child) => child.deadline(context),
+            _ => self.supervisor.deadline(),
         }
-        self.supervisor.tick(context);
+    }
+
+    pub fn tick(&mut self, context: &mut Context) -> Option<Outcome> {
+        let interruption = self.interruption(context);
+        match &mut self.stage {
+            Stage::Working(child) if child.is_paused() && interruption.is_some() => interruption,
+            Stage::Working(child) => {
+                child.tick(&mut self.supervisor, context).map(Outcome::Setback)
+            }
+            _ => {
+                self.supervisor.tick(context);
+                None
+            }
+        }
     }
 
     /// The work is over, and no stage of it is waiting for anything.
     pub fn finish(&mut self) {
         self.stage = Stage::Idle;
-    }
-}
-
-impl Farewell {
-    fn new(now: Duration, silence: Duration, at_the_latest: Duration) -> Self {
-        Self { silence, silent_at: now + silence, at_the_latest }
     }
 }

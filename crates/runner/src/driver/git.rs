@@ -3,9 +3,10 @@
 use std::cell::{Cell, RefCell};
 use std::time::Duration;
 
+use tasklane_agents::Stream;
 use tasklane_git::{Executor, Halted, Invocation, Output};
 
-use crate::process::{LaunchError, Launcher, Spawn, Stop, Stream};
+use crate::process::{LaunchError, Launcher, Spawn, Stop};
 
 /// A wait for a lock that lasts this long is worth a word.
 const LONG_WAIT: Duration = Duration::from_secs(2);

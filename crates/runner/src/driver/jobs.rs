@@ -113,8 +113,12 @@ impl Shared<'_> {
     ) -> Result<JobOutput, JobError> {
         match job {
             Job::Run(program) => {
-                let on_active = || _ = self.messages.send(Event::Active(owner).into());
-                self.programs.run(&program, launcher, &on_active).map(JobOutput::Exited)
+                let on_sign = |sign| {
+                    if let Owner::Attempt(id) = owner {
+                        _ = self.messages.send(Event::Sign(id, sign).into());
+                    }
+                };
+                self.programs.run(&program, launcher, &on_sign).map(JobOutput::Exited)
             }
             Job::AwaitProcesses(key) => match launcher.await_processes(key.as_deref()) {
                 Ok(()) => Ok(JobOutput::Done),
@@ -145,7 +149,11 @@ impl Resources {
                     JobOutput::Opened(contents)
                 }
             },
-            GitJob::NoteSetUp => {
+            GitJob::NoteSetUp { has_run: false } => {
+                self.workspace().note_no_set_up(git)?;
+                JobOutput::Done
+            }
+            GitJob::NoteSetUp { has_run: true } => {
                 self.workspace().note_set_up(git)?;
                 JobOutput::Done
             }

@@ -2,11 +2,14 @@
 //!
 //! One thread owns the coordinator. The daemon's answers and the ends of jobs reach it on one channel.
 
+mod conversation;
 mod daemon;
 mod git;
 mod jobs;
 mod observer;
+mod output;
 mod programs;
+mod sessions;
 
 use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver, Sender};

@@ -1,7 +1,8 @@
 //! What a run lets its caller see.
 
+use tasklane_agents::Stream;
+
 use crate::coordinator::Notice;
-use crate::process::Stream;
 
 /// It is called from several threads.
 pub type Observer<'a> = &'a (dyn Fn(Observation) + Sync);

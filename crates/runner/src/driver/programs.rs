@@ -2,24 +2,25 @@
 
 use std::ffi::OsString;
 use std::os::unix::process::ExitStatusExt;
-use std::path::Path;
-use std::time::{Duration, Instant};
+use std::path::{Path, PathBuf};
 
 use serde_json::json;
+use tasklane_agents::{Agent, Input, Stream};
 use tasklane_client::Paths;
 use tasklane_core::Error;
 
-use super::observer::{Observation, Observer};
-use crate::agent::Transcriber;
-use crate::coordinator::{Assignment, Exit, ExitStatus, JobError, Program, ProgramKind, Situation};
-use crate::excerpt::Excerpter;
+use super::conversation::Conversation;
+use super::observer::Observer;
+use super::output::Output;
+use super::sessions::SessionFile;
+use crate::coordinator::{
+    Assignment, Exit, ExitStatus, JobError, Program, ProgramKind, Sign, Situation, TurnReport,
+};
 use crate::log::{Log, LogPath};
-use crate::options::Options;
-use crate::outage_words;
-use crate::process::{LaunchError, Launcher, Spawn, Stream};
-
-/// The coordinator is told this often that a program is still printing.
-const ACTIVITY_PAUSE: Duration = Duration::from_secs(1);
+use crate::options::{
+    CHECK_DIRECTORY_VARIABLE, CHECK_VARIABLE, Options, Prompt, TurnPlace, Worker,
+};
+use crate::process::{LaunchError, Launcher, Spawn};
 
 type Variables = Vec<(String, Option<OsString>)>;
 
@@ -40,98 +41,160 @@ impl<'a> Programs<'a> {
         &self,
         program: &Program,
         launcher: &mut Launcher,
-        on_active: &dyn Fn(),
+        on_sign: &dyn Fn(Sign),
     ) -> Result<Exit, JobError> {
         let assignment = program.assignment.as_deref();
-        let mut log = Log::new(match assignment {
+        let log = Log::new(match assignment {
             Some(assignment) => LogPath::new(self.paths, &assignment.key, assignment.attempt()),
             None => LogPath::before_any_work(self.paths, &self.options.list),
         });
-        let mut agent = None;
-        let mut spawn = match (&program.kind, assignment) {
+        let slot = assignment.map(|assignment| assignment.slot);
+        let is_child = matches!(program.kind, ProgramKind::Child(_));
+        let mut output = Output::new(log, slot, is_child, self.observe, on_sign);
+        let spawn = match (&program.kind, assignment) {
             (ProgramKind::Child(situation), Some(assignment)) => {
-                agent = self.options.worker_for(&assignment.task.spec).agent();
-                self.child(assignment, situation, launcher)?
+                match self.options.worker_of_turn(&assignment.task.spec, situation) {
+                    Worker::Agent(agent) => {
+                        return self
+                            .run_agent(agent, program, assignment, situation, launcher, output);
+                    }
+                    Worker::Command { program, arguments } => {
+                        let prompt = Prompt { assignment, situation, is_resuming: false };
+                        let (_, brief) = self.write_prompt(&prompt, launcher)?;
+                        let variables = self.child_variables(assignment, situation, brief);
+                        Spawn {
+                            program: program.clone(),
+                            arguments: arguments.clone(),
+                            variables,
+                            ..Spawn::default()
+                        }
+                    }
+                }
             }
-            (ProgramKind::SetUp, _) => script(self.options.set_up.as_deref(), &mut log),
-            _ => script(self.options.check.as_deref(), &mut log),
+            (ProgramKind::SetUp, _) => script(self.options.set_up.as_deref(), &mut output.log),
+            _ => script(self.options.check.as_deref(), &mut output.log),
         };
+        let status = self.launch(program, spawn, launcher, |stream, bytes| {
+            output.note_activity();
+            output.record(stream, bytes);
+        })?;
+        Ok(Exit {
+            status,
+            turn: None,
+            output: output.excerpter.finish(),
+            log: output.log.written(),
+        })
+    }
+
+    fn run_agent(
+        &self,
+        agent: &Agent,
+        program: &Program,
+        assignment: &Assignment,
+        situation: &Situation,
+        launcher: &mut Launcher,
+        mut output: Output,
+    ) -> Result<Exit, JobError> {
+        let Self { options, paths, .. } = self;
+        let directory = directory_of(situation);
+        let session_file = SessionFile::new(paths, &assignment.key, &agent.name, &directory);
+        let resume = situation
+            .session
+            .as_ref()
+            .filter(|_| agent.can_resume())
+            .and_then(|id| session_file.load(id));
+        let prompt = Prompt { assignment, situation, is_resuming: resume.is_some() };
+        let (prompt, prompt_file) = self.write_prompt(&prompt, launcher)?;
+        let mut variables = self.child_variables(assignment, situation, prompt_file.clone());
+        let turn = TurnPlace {
+            prompt: &prompt,
+            prompt_file: &prompt_file,
+            resume: resume.as_ref(),
+            directory: &directory,
+            top: situation.workspace.as_ref().map_or(&directory, |workspace| &workspace.place.top),
+            variables: &server_variables(variables.iter().chain(&self.task_variables(assignment))),
+        };
+        let tools = &assignment.task.spec.allowed_tools;
+        let (launch, driver) =
+            options.begin_turn(paths, agent, tools, &turn).map_err(JobError::Fatal)?;
+
+        let mut conversation = Conversation::new(agent.name.clone(), driver);
+        let input = match launch.input {
+            Input::Prompt => prompt_file,
+            Input::Pipe => {
+                conversation.open_pipe().map_err(|error| job_error(error.into(), paths))?
+            }
+        };
+        // They go last, so that a preset's own `PATH` counts.
+        variables.extend(launch.variables.into_iter().map(|(name, value)| (name, Some(value))));
+        let spawn = Spawn {
+            program: launch.program,
+            arguments: launch.arguments,
+            variables,
+            directory: None,
+            input: Some(input),
+        };
+        let status = self.launch(program, spawn, launcher, |stream, bytes| {
+            output.note_activity();
+            conversation.on_output(stream, bytes, &mut output);
+        })?;
+
+        let ending = conversation.finish(status == ExitStatus::Code(0), &mut output);
+        let saved = ending.session.and_then(|session| {
+            let id = session.id.clone();
+            session_file.save(session).ok().map(|()| id)
+        });
+        let mut excerpt = output.excerpter.finish();
+        excerpt.names_outage = ending.names_outage;
+        let turn = TurnReport { agent: agent.name.clone(), session: saved, end: ending.end };
+        Ok(Exit { status, turn: Some(turn), output: excerpt, log: output.log.written() })
+    }
+
+    fn launch(
+        &self,
+        program: &Program,
+        mut spawn: Spawn,
+        launcher: &mut Launcher,
+        on_output: impl FnMut(Stream, &[u8]),
+    ) -> Result<ExitStatus, JobError> {
+        let assignment = program.assignment.as_deref();
         spawn.variables.extend(assignment.into_iter().flat_map(|task| self.task_variables(task)));
         if let Some(place) = &program.place {
             spawn.directory = Some(place.directory.clone());
             spawn.variables.extend(place.variables.iter().cloned());
             spawn.variables.extend(port_variables(place.port));
         }
-
-        let is_child = matches!(program.kind, ProgramKind::Child(_));
-        let slot = assignment.map(|assignment| assignment.slot);
-        let mut excerpter = if is_child { Excerpter::of_end() } else { Excerpter::of_errors() };
-        let mut record = |stream, bytes: &[u8]| {
-            log.write(bytes);
-            excerpter.push(bytes);
-            (self.observe)(Observation::Printed { slot, is_child, stream, bytes });
-        };
-        let mut transcriber = agent.and_then(Transcriber::new);
-        let mut last_active = Instant::now();
-        let on_output = |stream, bytes: &[u8]| {
-            if last_active.elapsed() >= ACTIVITY_PAUSE {
-                last_active = Instant::now();
-                on_active();
-            }
-            match &mut transcriber {
-                Some(transcriber) if stream == Stream::Output => {
-                    transcriber.push(bytes, |words| record(stream, words))
-                }
-                _ => record(stream, bytes),
-            }
-        };
         let name = spawn.program.clone();
         let key = assignment.map(|assignment| assignment.key.as_str());
         let ended = launcher.run(spawn, key, None, on_output).map_err(|error| match error {
             LaunchError::CannotStart(why) => JobError::Fatal(cannot_start(&name, &why)),
             other => job_error(other, self.paths),
         })?;
-        if let Some(transcriber) = transcriber {
-            transcriber.finish(|words| record(Stream::Output, words));
-        }
-
-        let mut output = excerpter.finish();
-        // An agent's summary of good work may speak of anything, but then it exits 0.
-        output.names_outage = agent.is_some()
-            && !ended.status.success()
-            && outage_words::are_in(&output.text, &self.options.outage_words);
-        let status = match ended.status.code() {
+        Ok(match ended.status.code() {
             Some(code) => ExitStatus::Code(code),
             None => ExitStatus::Signal(ended.status.signal().unwrap_or_default()),
-        };
-        Ok(Exit {
-            status,
-            agent: agent.map(|agent| agent.name.clone()),
-            output,
-            log: log.written(),
         })
     }
 
-    fn child(
+    /// Returns its text, and the path of its file.
+    fn write_prompt(
+        &self,
+        prompt: &Prompt,
+        launcher: &mut Launcher,
+    ) -> Result<(String, PathBuf), JobError> {
+        let text = (self.options.brief)(self.options, prompt);
+        let path =
+            launcher.write_input(text.as_bytes()).map_err(|error| job_error(error, self.paths))?;
+        Ok((text, path))
+    }
+
+    fn child_variables(
         &self,
         assignment: &Assignment,
         situation: &Situation,
-        launcher: &mut Launcher,
-    ) -> Result<Spawn, JobError> {
+        brief: PathBuf,
+    ) -> Variables {
         let Self { options, paths, .. } = self;
-        let brief = (options.brief)(options, assignment, situation);
-        let brief =
-            launcher.write_input(brief.as_bytes()).map_err(|error| job_error(error, paths))?;
-        let directory = match &situation.workspace {
-            Some(workspace) => workspace.place.directory.clone(),
-            None => std::path::absolute(".").unwrap_or_default(),
-        };
-        let spawn = options.spawn(paths, &assignment.task.spec, &directory, &brief);
-        let mut spawn = spawn.map_err(JobError::Fatal)?;
-        // It goes first, so that a preset's own counts.
-        if let Some(path) = &self.search_path {
-            spawn.variables.insert(0, ("PATH".into(), Some(path.clone())));
-        }
         let context = json!({
             "version": 2,
             "agentId": assignment.agent,
@@ -140,17 +203,22 @@ impl<'a> Programs<'a> {
             "metadata": assignment.metadata,
         });
         let is_checked = options.check.is_some() || options.repository.is_some();
-        let variables: [(&str, Option<OsString>); 7] = [
+        let variables: [(&str, Option<OsString>); 9] = [
             ("TASKLANE_RUN", Some(assignment.child_run.as_str().into())),
             ("TASKLANE_AGENT", Some(assignment.agent.as_str().into())),
             ("TASKLANE_BRIEF", Some(brief.into())),
             ("TASKLANE_SOCKET", Some(paths.socket.clone().into())),
             ("TASKLANE_REMOTE", paths.remote.as_ref().map(|remote| remote.host.clone().into())),
             ("TASKLANE_CHECKED", is_checked.then(|| "1".into())),
+            (CHECK_VARIABLE, options.check.as_ref().map(Into::into)),
+            (
+                CHECK_DIRECTORY_VARIABLE,
+                options.check.as_ref().map(|_| directory_of(situation).into()),
+            ),
             ("PI_AGENT_CONTEXT", Some(context.to_string().into())),
         ];
-        spawn.variables.extend(variables.map(|(name, value)| (name.into(), value)));
-        Ok(spawn)
+        let search_path = self.search_path.clone().map(|path| ("PATH", Some(path)));
+        variables.into_iter().chain(search_path).map(|(name, value)| (name.into(), value)).collect()
     }
 
     fn task_variables(&self, assignment: &Assignment) -> Variables {
@@ -162,6 +230,25 @@ impl<'a> Programs<'a> {
         ];
         named.into_iter().map(|(name, value)| (name.into(), Some(value.into()))).collect()
     }
+}
+
+fn directory_of(situation: &Situation) -> PathBuf {
+    match &situation.workspace {
+        Some(workspace) => workspace.place.directory.clone(),
+        None => std::path::absolute(".").unwrap_or_default(),
+    }
+}
+
+/// What `tasklane mcp` needs of the child's environment, as many agents give a server only what is named.
+fn server_variables<'a>(
+    own: impl Iterator<Item = &'a (String, Option<OsString>)> + Clone,
+) -> Vec<(String, String)> {
+    let value = |name: &str| match own.clone().find(|(own, _)| own == name) {
+        Some((_, value)) => value.clone(),
+        None => std::env::var_os(name),
+    };
+    let named = |name: &str| Some((name.into(), value(name)?.into_string().ok()?));
+    tasklane_client::VARIABLES.into_iter().filter_map(named).collect()
 }
 
 /// One of the user's own shell commands. It holds no run, even if the runner was started with one.

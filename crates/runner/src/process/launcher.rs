@@ -9,6 +9,7 @@ use std::process::{Child, Command, ExitStatus, Stdio};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use tasklane_agents::Stream;
 use tasklane_client::Paths;
 
 use super::interrupter::Interrupter;
@@ -27,12 +28,6 @@ pub struct Launcher {
     interrupter: Arc<Interrupter>,
     /// Started at its first use, and again if it is killed.
     reaper: Option<ReaperHandle>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Stream {
-    Output,
-    Errors,
 }
 
 pub struct Ended {

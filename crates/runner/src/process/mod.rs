@@ -12,6 +12,6 @@ mod table;
 mod wire;
 
 pub use interrupter::Interrupter;
-pub use launcher::{LaunchError, Launcher, Stop, Stream};
+pub use launcher::{LaunchError, Launcher, Stop};
 pub use reaper::reap;
 pub use wire::Spawn;

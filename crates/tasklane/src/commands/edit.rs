@@ -1,3 +1,4 @@
+use tasklane_core::Text;
 use tasklane_core::protocol::Update;
 
 use crate::context::Context;
@@ -13,6 +14,9 @@ pub struct Args {
     /// What is to be done, in a line
     #[arg(long)]
     title: Option<String>,
+    /// Add a line to its notes, where `--notes` replaces them
+    #[arg(long, value_name = "TEXT")]
+    append_notes: Option<Text>,
     /// Only if the task is still at the revision that `show` gave
     #[arg(long, value_name = "REVISION")]
     expected_revision: Option<u64>,
@@ -24,12 +28,16 @@ pub struct Args {
 }
 
 pub fn run(context: &mut Context, args: Args) -> Result {
-    let Args { holding, title, expected_revision, force, fields } = args;
+    let Args { holding, title, append_notes, expected_revision, force, fields } = args;
     let mut patch = fields.into_patch();
     patch.extend(title.map(|title| ("title".into(), title.into())));
-    let verb = if patch.is_empty() { "No option says what to change" } else { "Edited" };
+    let verb = if patch.is_empty() && append_notes.is_none() {
+        "No option says what to change"
+    } else {
+        "Edited"
+    };
     holding.with(context, false, |context, task, run| {
-        let update = Update { task, run, force, expected_revision, patch };
+        let update = Update { task, run, force, expected_revision, append_notes, patch };
         context.edit(&update, |edited| format!("{verb}: {}", words::new_status(edited))).map(drop)
     })
 }

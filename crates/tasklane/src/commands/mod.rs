@@ -7,6 +7,7 @@ mod archive;
 mod backup;
 mod batch;
 mod board;
+mod check;
 mod claim;
 mod clean;
 mod clear;
@@ -101,7 +102,7 @@ impl Command {
 
     pub fn has_json(&self) -> bool {
         use Command::*;
-        !matches!(self, Logs(_) | Guide(_) | Completions(_) | Manual(_))
+        !matches!(self, Logs(_) | Check(_) | Guide(_) | Completions(_) | Manual(_))
     }
 
     /// Whether it must work even if the configuration is wrong.
@@ -109,7 +110,14 @@ impl Command {
         use Command::*;
         matches!(
             self,
-            Doctor(_) | Stop(_) | Guide(_) | Schema(_) | Completions(_) | Manual(_) | Reap(_)
+            Doctor(_)
+                | Stop(_)
+                | Guide(_)
+                | Schema(_)
+                | Completions(_)
+                | Manual(_)
+                | Reap(_)
+                | Check(_)
         )
     }
 }
@@ -138,6 +146,7 @@ commands! {
     Release release,
     Heartbeat heartbeat,
     Inbox inbox,
+    Check check,
 
     Approve approve,
     Reject reject,

@@ -57,21 +57,25 @@ impl Dialect {
         let is_claim = payload.tool_name.as_ref().is_some_and(|name| name.ends_with("todo_claim"));
         let ticket =
             payload.tool_response.filter(|_| is_claim).and_then(|reply| Ticket::find(reply.get()));
-        let moment =
-            match self.events().iter().position(|event| *event == payload.hook_event_name)? {
-                0 => Moment::Start,
-                1 => Moment::AfterTool { ticket: ticket.as_ref().map(|ticket| ticket.number) },
-                2 => Moment::End,
-                // A turn that the user broke off is not ours to go on with.
-                _ if payload.status.as_ref().is_some_and(|status| status != "completed") => {
-                    return None;
-                }
-                _ => {
-                    let has_tasks =
-                        payload.background_tasks.as_ref().is_some_and(|tasks| !tasks.is_empty());
-                    Moment::TurnEnd { is_busy: has_tasks && payload.agent_id.is_none() }
-                }
-            };
+        // Claude Code has another event for a tool that fails.
+        let name = match &*payload.hook_event_name {
+            "PostToolUseFailure" => "PostToolUse",
+            name => name,
+        };
+        let moment = match self.events().iter().position(|event| *event == name)? {
+            0 => Moment::Start,
+            1 => Moment::AfterTool { ticket: ticket.as_ref().map(|ticket| ticket.number) },
+            2 => Moment::End,
+            // A turn that the user broke off is not ours to go on with.
+            _ if payload.status.as_ref().is_some_and(|status| status != "completed") => {
+                return None;
+            }
+            _ => {
+                let has_tasks =
+                    payload.background_tasks.as_ref().is_some_and(|tasks| !tasks.is_empty());
+                Moment::TurnEnd { is_busy: has_tasks && payload.agent_id.is_none() }
+            }
+        };
         let conversation = payload.conversation_id.clone().or(payload.session_id.clone())?;
         let talker = Talker { conversation, subagent: payload.agent_id.clone() };
         Some((Visit { moment, talker }, ticket))

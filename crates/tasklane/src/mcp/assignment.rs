@@ -50,6 +50,13 @@ impl Assignment {
     }
 
     pub(super) fn instructions(&self) -> String {
+        // A brief says how to report. These words also reach subagents, which must not.
+        if variable("TASKLANE_BRIEF").is_some() {
+            return format!(
+                "This server was started for the task {}. Replies may carry steering from the user: follow it.",
+                self.task
+            );
+        }
         format!(
             "You were started for the task {0}, which is already claimed for you. todo_get shows it. Before you \
              stop, call todo_update with id {0} and a status: completed with a summary, failed with a reason, or \

@@ -101,10 +101,12 @@ impl Desk {
         Ok((claimed, ticket))
     }
 
-    /// The reply may have crossed the cancellation, and then the model never sees it.
+    /// Some hosts cancel every call once it has been answered, so only one that is under way counts.
     pub(super) fn cancel(&self, request: &Text) {
-        let call = self.books.lock().requests.remove(request);
-        call.flatten().into_iter().for_each(|id| self.session.cancel(id));
+        let Some(call) = self.books.lock().requests.remove(request) else { return };
+        if let Some(id) = call {
+            self.session.cancel(id);
+        }
         self.give_back(|holding| holding.request.as_ref() == Some(request), CANCELLED);
     }
 

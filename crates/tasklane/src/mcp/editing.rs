@@ -9,6 +9,7 @@ use tasklane_core::protocol::{
 use tasklane_core::{Error, ErrorKind, Result, Text};
 
 use super::desk::{Desk, Reply};
+use super::mail::Letter;
 use super::reading::details;
 use super::tools::{self, NewStatus};
 use crate::words;
@@ -34,11 +35,19 @@ impl Desk {
         let result = (status == Some(NewStatus::Completed))
             .then(|| (update.summary.take(), update.evidence.take().unwrap_or_default()));
         transition.expected_revision = update.expected_revision;
+        let append_notes = update.append_notes.take();
         let (patch, mut edits) = (into_patch(update), Vec::new());
-        if !patch.is_empty() {
+        if !patch.is_empty() || append_notes.is_some() {
             let Transition { task, run, force, .. } = transition.clone();
             let expected_revision = transition.expected_revision.take();
-            edits.push(Edit::Update(Update { task, run, force, expected_revision, patch }));
+            edits.push(Edit::Update(Update {
+                task,
+                run,
+                force,
+                expected_revision,
+                append_notes,
+                patch,
+            }));
         }
         let run = transition.run.clone();
         if let Some(status) = status {
@@ -139,7 +148,12 @@ impl Desk {
         let completes = matches!(edits.last(), Some(Edit::Complete(_)));
         if completes {
             // The daemon takes a completion to mean that these were read.
-            self.take_off_queue(|letter| letter.task.as_ref().is_none_or(|id| *id == task.spec.id));
+            let is_for_task =
+                |letter: &Letter| letter.task.as_ref().is_none_or(|id| *id == task.spec.id);
+            match self.terms.assignment {
+                Some(_) => self.copy_from_queue(is_for_task),
+                None => self.take_off_queue(is_for_task),
+            }
         }
         let result = self.change_all(edits, None);
         let is_over = result.as_ref().err().is_none_or(|error| error.kind == ErrorKind::StaleRun);

@@ -6,7 +6,7 @@ use std::time::Instant;
 use tasklane_client::on;
 use tasklane_core::model::Message;
 use tasklane_core::protocol::{AckMessages, Got, ListMessages, Notification, TakeMessages};
-use tasklane_core::{ErrorKind, Text};
+use tasklane_core::{ErrorKind, Result, Text};
 
 use super::desk::{Books, Desk, Holding, MAIL_CHARS};
 use crate::hook::Talker;
@@ -179,6 +179,23 @@ impl Desk {
 
     /// Acknowledges the chosen messages, and forgets those that were cancelled meanwhile.
     pub(super) fn take_off_queue(&self, chosen: impl Fn(&Letter) -> bool) {
+        self.keep_words(chosen, |ids| Ok(self.change(&AckMessages { ids })?.message_ids));
+    }
+
+    /// The same, but they stay on the queue. So the daemon sees that a report came before they were read.
+    pub(super) fn copy_from_queue(&self, chosen: impl Fn(&Letter) -> bool) {
+        self.keep_words(chosen, |_| {
+            let queued = self.read(&ListMessages::default())?.messages;
+            Ok(queued.iter().map(|message| message.id).collect())
+        });
+    }
+
+    /// `confirm` is given the ids of the chosen messages, and returns those that still stand.
+    fn keep_words(
+        &self,
+        chosen: impl Fn(&Letter) -> bool,
+        confirm: impl FnOnce(Vec<u64>) -> Result<Vec<u64>>,
+    ) {
         let books = self.books.lock();
         let ids: Vec<u64> = books
             .letters
@@ -190,9 +207,11 @@ impl Desk {
         if ids.is_empty() {
             return;
         }
-        let Ok(acknowledged) = self.change(&AckMessages { ids: ids.clone() }) else { return };
+        let Ok(standing) = confirm(ids.clone()) else { return };
         self.books.lock().letters.retain_mut(|letter| match &letter.content {
-            Content::Queued(message) if acknowledged.message_ids.contains(&message.id) => {
+            Content::Queued(message)
+                if ids.contains(&message.id) && standing.contains(&message.id) =>
+            {
                 letter.content = Content::Words(model::message(message));
                 true
             }

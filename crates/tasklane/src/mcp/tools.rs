@@ -31,6 +31,7 @@ macro_rules! tools {
         impl Request {
             pub fn parse(name: &str, mut arguments: JsonObject) -> Result<Self> {
                 drop_idle_nulls(&mut arguments);
+                drop_fillers(&mut arguments);
                 let parsed = match name {
                     $($name => protocol::parse(Value::Object(arguments)).map(Self::$tool),)*
                     _ => {
@@ -132,8 +133,10 @@ arguments! {
         pub evidence: Option<Vec<Text>>,
         /// Why, or your question
         pub reason: Option<Text>,
-        /// Kept for the next attempt
+        /// Replaces the notes
         pub notes: Option<Text>,
+        /// Adds to the notes, which the next attempt gets
+        pub append_notes: Option<Text>,
         #[serde(rename(serialize = "title"))]
         pub subject: Option<Text>,
         #[serde(default, deserialize_with = "clearable")]
@@ -207,6 +210,33 @@ fn drop_idle_nulls(arguments: &mut JsonObject) {
     }
 }
 
+/// Other models pass `""`, `[]`, `0` or `false` for all that they do not use. These can also be meant, as
+/// when `[]` clears `depends_on`, so they are dropped only beside one that can mean nothing.
+fn drop_fillers(arguments: &mut JsonObject) {
+    const NEVER_EMPTY: [&str; 8] = [
+        "id",
+        "subject",
+        "status",
+        "reason",
+        "cursor",
+        "owner",
+        "append_notes",
+        "expected_revision",
+    ];
+    const REQUIRED: [&str; 2] = ["items", "global_direction"];
+    let is_empty = |value: &Value| [json!(""), json!([]), json!(0), json!(false)].contains(value);
+    let is_filled =
+        |(name, value): (&String, &Value)| NEVER_EMPTY.contains(&name.as_str()) && is_empty(value);
+    if let Some(Value::Array(items)) = arguments.get_mut("items") {
+        for item in items.iter_mut().filter_map(Value::as_object_mut) {
+            drop_fillers(item);
+        }
+    }
+    if arguments.iter().any(is_filled) {
+        arguments.retain(|name, value| !is_empty(value) || REQUIRED.contains(&name.as_str()));
+    }
+}
+
 /// Some models pass an empty string for what they do not use.
 pub fn given(text: Option<Text>) -> Option<Text> {
     text.filter(|text| !text.trim().is_empty())
@@ -248,10 +278,14 @@ pub fn definitions(grants: Grants) -> Vec<Tool> {
                 .retain(|status| grants.approve || (status != "approved" && status != "rejected"));
         }
         tool.input_schema = serde_json::from_value(schema).expect("it is still an object");
-        match &*tool.name {
-            "todo_list" | "todo_get" => tool.annotate(ToolAnnotations::new().read_only(true)),
-            _ => tool,
-        }
+        // A host takes a tool with no annotations for destructive, and asks the user each time.
+        let annotations = match &*tool.name {
+            "todo_list" | "todo_get" => ToolAnnotations::new().read_only(true),
+            name => {
+                ToolAnnotations::new().destructive(["write_todo", "todo_delete"].contains(&name))
+            }
+        };
+        tool.annotate(annotations.open_world(false))
     };
     all().into_iter().map(offer).collect()
 }

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use itertools::Itertools;
 use tasklane_core::Text;
-use tasklane_core::model::{Attempt, Cause, Details, Flag, Kept, Totals, Usage};
+use tasklane_core::model::{Attempt, Cause, Denial, Details, Flag, Kept, Totals, Usage};
 
 use super::{count, duration, line, name, time};
 
@@ -30,6 +30,8 @@ pub fn cause(cause: Cause) -> &'static str {
         Cause::NeedsApproval => "the result needs approval",
         Cause::CannotLand => "the result cannot land",
         Cause::NotReady => "the task had more to wait for",
+        Cause::Steered => "the agent had yet to read a message",
+        Cause::Budget => "a budget was reached",
         Cause::Git => "git failed",
         Cause::Stopped => "interrupted",
         Cause::RunnerFault => "a fault of the runner",
@@ -101,6 +103,7 @@ pub fn attempt(record: &Attempt) -> String {
         ("Files", files(details)),
         ("Flags", flags(&details.flags)),
         ("Kept", details.kept.iter().map(kept).join(", ")),
+        ("Denied", details.denied.iter().map(denial).join("\n")),
         ("Usage", details.usage.as_ref().map(usage).unwrap_or_default()),
     ];
     let mut text = headline(record).lines().join("\n    ");
@@ -150,7 +153,14 @@ fn files(details: &Details) -> String {
     }
 }
 
-fn usage(usage: &Usage) -> String {
+pub fn denial(denial: &Denial) -> String {
+    match &denial.allow {
+        Some(option) => line(&format!("{} (`{option}` would permit it)", denial.what)),
+        None => line(&denial.what),
+    }
+}
+
+pub fn usage(usage: &Usage) -> String {
     let parts = [
         usage.input_tokens.map(|tokens| format!("{tokens} tokens in")),
         usage.cached_tokens.map(|tokens| format!("{tokens} tokens cached")),

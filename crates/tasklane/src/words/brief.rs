@@ -1,11 +1,12 @@
 //! What the runner's child is told. An agent has nothing else to go on.
 
 use itertools::Itertools;
+use tasklane_agents::{Agent, CHECK_COMMAND, Channel};
 use tasklane_core::model::{Attempt, Cause, Ending, Flag, Status};
 use tasklane_core::protocol::Input;
 use tasklane_git::{Conflict, ConflictKind, Contents};
-use tasklane_runner::coordinator::{Assignment, Situation};
-use tasklane_runner::{Agent, Channel, Options};
+use tasklane_runner::coordinator::{Assignment, Occasion, Situation};
+use tasklane_runner::{Options, Prompt};
 
 use super::setback::set_up_failure;
 use super::{attempt, line, model};
@@ -15,22 +16,49 @@ const INPUTS_CHARS: usize = 24_000;
 const INPUT_CHARS: usize = 4_000;
 
 /// It never begins with a user's text, which some agents would take for a command.
-pub fn brief(options: &Options, assignment: &Assignment, situation: &Situation) -> String {
+pub fn brief(options: &Options, prompt: &Prompt) -> String {
+    let Prompt { assignment, situation, is_resuming } = *prompt;
     let Assignment { task, briefing, .. } = assignment;
-    let agent = options.worker_for(&task.spec).agent();
+    let agent = options.worker_of_turn(&task.spec, situation).agent();
+    let reporting = agent.map(|agent| reporting(assignment, agent)).unwrap_or_default();
+    let opening = match situation.occasion {
+        _ if !is_resuming => "Do one task of a plan, unattended. Others do the other tasks.",
+        Occasion::NewAttempt => "Your task is not done yet. This is how it stands now.",
+        // The agent may have been cut off before it had read its last prompt.
+        Occasion::Outage => {
+            "An outage cut you off. Go on from where you were. This is how your task stood before."
+        }
+        Occasion::Silence => {
+            return format!(
+                "You were stopped, as you gave no sign for a long time. Go on from where you were.\n\n{reporting}\n"
+            );
+        }
+        Occasion::Reminder => {
+            return format!(
+                "You ended your turn without a report. Finish the task if it is not done.\n\n{reporting}\n"
+            );
+        }
+    };
+
     let localize = |text: String| in_workspace(text, options, situation);
+    let unless_known = |text: String| if is_resuming { String::new() } else { text };
     let goal = briefing.goal.as_deref().map(|goal| super::block(goal, 0)).unwrap_or_default();
+    let last_cause = briefing.attempts.last().and_then(|last| last.details.cause);
+    let has_new_inputs = matches!(last_cause, Some(Cause::NotReady | Cause::SentBack));
     let sections = [
-        ("Goal of the whole plan", localize(goal)),
+        ("Goal of the whole plan", unless_known(localize(goal))),
         (&format!("Your task: {}", task.spec.id), localize(model::particulars(task, &[]))),
         ("What the user has said about it", localize(guidance(assignment))),
-        ("What earlier tasks came to", inputs(assignment)),
-        ("Earlier attempts at this task", attempts(&briefing.attempts)),
-        ("Where you work", workplace(options, assignment, situation).join("\n")),
-        ("The check", check(options, situation, agent.is_some())),
-        ("How to report", agent.map(|agent| reporting(assignment, agent)).unwrap_or_default()),
+        (
+            "What earlier tasks came to",
+            if has_new_inputs { inputs(assignment) } else { unless_known(inputs(assignment)) },
+        ),
+        ("Earlier attempts at this task", attempts(&briefing.attempts, is_resuming)),
+        ("Where you work", workplace(options, prompt).join("\n")),
+        ("The check", unless_known(check(options, prompt))),
+        ("How to report", reporting),
     ];
-    let mut brief = "Do one task of a plan, unattended. Others do the other tasks.\n".to_owned();
+    let mut brief = format!("{opening}\n");
     for (heading, text) in sections.iter().filter(|(_, text)| !text.is_empty()) {
         brief += &format!("\n## {heading}\n\n{text}\n");
     }
@@ -97,12 +125,17 @@ fn input(input: &Input, is_reviewed: bool) -> String {
     lines.join("\n  ")
 }
 
-/// Those that ended for no reason of the task's own have nothing to teach.
-fn attempts(records: &[Attempt]) -> String {
+/// Those that ended for no reason of the task's own have nothing to teach. A conversation that goes on
+/// has been told of all but the last.
+fn attempts(records: &[Attempt], is_resuming: bool) -> String {
     let is_telling = |record: &&Attempt| {
-        !matches!(record.details.cause, Some(Cause::Outage | Cause::Git | Cause::RunnerFault))
+        !matches!(
+            record.details.cause,
+            Some(Cause::Outage | Cause::Budget | Cause::Git | Cause::RunnerFault)
+        )
     };
-    records.iter().filter(is_telling).map(earlier_attempt).join("\n")
+    let most = if is_resuming { 1 } else { records.len() };
+    records.iter().filter(is_telling).tail(most).map(earlier_attempt).join("\n")
 }
 
 fn earlier_attempt(record: &Attempt) -> String {
@@ -110,6 +143,7 @@ fn earlier_attempt(record: &Attempt) -> String {
         (Ending::Completed, _) => "completed the task".into(),
         (Ending::SentBack, _) => "was sent back by its review".into(),
         (_, Some(Cause::Question)) => "asked".into(),
+        (_, Some(Cause::Steered)) => "has to go on".into(),
         (_, Some(Cause::Flagged | Cause::Conflict | Cause::NeedsApproval | Cause::CannotLand)) => {
             "did not land".into()
         }
@@ -126,7 +160,8 @@ fn earlier_attempt(record: &Attempt) -> String {
     lines.join("\n")
 }
 
-fn workplace(options: &Options, assignment: &Assignment, situation: &Situation) -> Vec<String> {
+fn workplace(options: &Options, prompt: &Prompt) -> Vec<String> {
+    let Prompt { assignment, situation, .. } = prompt;
     let mut lines = match &situation.workspace {
         Some(contents) => workspace(contents),
         None if options.slots.get() > 1 => vec![
@@ -141,9 +176,14 @@ fn workplace(options: &Options, assignment: &Assignment, situation: &Situation) 
             &failure,
         ));
     }
-    let spec = &assignment.task.spec;
-    if options.worker_for(spec).agent().is_some() {
-        lines.push(format!("You may {}.", options.grant.narrowed_to(&spec.allowed_tools)));
+    if situation.occasion != Occasion::NewAttempt && !prompt.is_resuming {
+        lines.push("An agent has already begun this task here. Look at its work with `git status`, and go on from it.".into());
+    }
+    if assignment.is_agent() {
+        lines.push(format!(
+            "You may {}.",
+            options.grant.narrowed_to(&assignment.task.spec.allowed_tools)
+        ));
     }
     lines
 }
@@ -198,13 +238,16 @@ fn conflict(conflict: &Conflict) -> String {
     format!("- {path}: {kind}. The other side is in commit {}", conflict.theirs)
 }
 
-fn check(options: &Options, situation: &Situation, is_for_agent: bool) -> String {
+fn check(options: &Options, Prompt { assignment, situation, .. }: &Prompt) -> String {
     let Some(check) = &options.check else { return String::new() };
     let mut lines = vec![format!("The task counts only if `{check}` passes afterwards.")];
     if situation.check_failed_before {
         lines.push("It was failing before any task began.".into());
     }
-    if is_for_agent {
+    if assignment.is_agent() {
+        if options.grant.narrowed_to(&assignment.task.spec.allowed_tools).allows_check() {
+            lines.push(format!("`{CHECK_COMMAND}` runs it for you."));
+        }
         lines.extend([
             "Do not make it pass by deleting or weakening tests, or by changing the check.".into(),
             "If your task is to write a test that must fail until a later task is done, write it in full, see \
@@ -240,8 +283,15 @@ fn reporting(assignment: &Assignment, agent: &Agent) -> String {
     };
     let is_review = assignment.task.spec.reviews.is_some();
     let ways = ways.into_iter().chain(is_review.then_some(send_back)).join("\n- ");
+    let is_steered = assignment
+        .briefing
+        .attempts
+        .last()
+        .is_some_and(|last| last.details.cause == Some(Cause::Steered));
+    let whole =
+        if is_steered { " It replaces your last summary, so tell of the whole work." } else { "" };
     format!(
         "Nobody reads your reply, and work that is not reported does not count. As your last act, {how}:\n- {ways}\n\
-         The summary says what you did and what later tasks must know. It is all that they are told of your work."
+         The summary says what you did and what later tasks must know. It is all that they are told of your work.{whole}"
     )
 }

@@ -7,6 +7,7 @@ pub mod attempt;
 mod brief;
 mod event;
 pub mod model;
+pub mod outage;
 mod report;
 mod run;
 mod setback;

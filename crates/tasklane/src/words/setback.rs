@@ -10,7 +10,7 @@ use tasklane_git::{Finding, FindingKind, Snapshot};
 use tasklane_runner::Options;
 use tasklane_runner::coordinator::{Failure, FailureStatus, Setback};
 
-use super::{line, quoted};
+use super::{line, outage, quoted};
 
 const PATHS_SHOWN: usize = 20;
 
@@ -47,6 +47,13 @@ pub fn setback(options: &Options, setback: &Setback) -> String {
         Setback::Outage(inner) => {
             format!("not counted, as every attempt was failing: {}", self::setback(options, inner))
         }
+        Setback::ServiceOutage(reported) => {
+            format!("{}\n{}", outage::cause(reported), reported.said)
+        }
+        Setback::Budget(budget) => {
+            format!("the run reached its {}", outage::budget_option(*budget))
+        }
+        Setback::Steered => "it reported before it had read what the user said".into(),
         Setback::Stopped => "the runner was stopped".into(),
     }
 }
@@ -85,6 +92,12 @@ fn ending(status: FailureStatus) -> String {
             Some(name) => format!("was killed by {name}"),
             None => format!("was killed by signal {signal}"),
         },
+        FailureStatus::Silent(silence) => {
+            format!(
+                "was stopped, as it twice gave no sign for {}",
+                humantime::format_duration(silence)
+            )
+        }
         FailureStatus::TimedOut(limit) => {
             format!("was stopped at its time limit of {}", humantime::format_duration(limit))
         }

@@ -5,9 +5,9 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use tasklane_agents::Permission;
 use tasklane_core::Text;
 use tasklane_plans::Order;
-use tasklane_runner::Permission;
 
 use crate::commands::import;
 use crate::options::{at_least_one, parse_duration};
@@ -26,6 +26,9 @@ pub struct Args {
     /// claude, codex, gemini, opencode, pi, or one of your own. Any further take the role of their name
     #[arg(long = "agent", value_name = "NAME", value_delimiter = ',')]
     pub agents: Vec<Text>,
+    /// An agent that works while another is at its usage limit, or its service is out
+    #[arg(long, value_name = "AGENT", requires = "agents")]
+    pub fallback: Option<Text>,
     /// Let agents do more than edit and check: shell:COMMAND, shell, web or all
     #[arg(long, value_name = "WHAT", requires = "agents")]
     pub allow: Vec<Permission>,
@@ -95,12 +98,24 @@ pub struct Args {
     /// Stop a child, a check, a set-up or git after this long; 0 is never [default: 1h with agents]
     #[arg(long, value_name = "DURATION", value_parser = parse_duration, help_heading = "Limits")]
     pub timeout: Option<Duration>,
+    /// Stop and resume an agent that gives no sign for this long, outside a tool; 0 is never [default: 30m]
+    #[arg(long, value_name = "DURATION", value_parser = parse_duration, requires = "agents", help_heading = "Limits")]
+    pub silence: Option<Duration>,
     /// Stop everything after this long, or at this time of day, as in 6h or 07:30
     #[arg(long, value_name = "WHEN", value_parser = parse_deadline, help_heading = "Limits")]
     pub deadline: Option<Duration>,
     /// Finish at most this many tasks
     #[arg(long, value_name = "N", help_heading = "Limits")]
     pub max_tasks: Option<usize>,
+    /// Start nothing more once agents have reported this cost, in US dollars
+    #[arg(long, value_name = "USD", value_parser = parse_cost, requires = "agents", help_heading = "Limits")]
+    pub max_cost: Option<f64>,
+    /// Or this many tokens, in and out, as in 500k or 2m. Those read from a cache do not count
+    #[arg(long, value_name = "N", value_parser = parse_tokens, requires = "agents", help_heading = "Limits")]
+    pub max_tokens: Option<u64>,
+    /// Or that this much of a subscription's window is used
+    #[arg(long, value_name = "PERCENT", value_parser = parse_percent, requires = "agents", help_heading = "Limits")]
+    pub max_quota: Option<f64>,
     /// Count every failure against its task, even when all of them fail
     #[arg(long, short, help_heading = "Limits")]
     pub keep_going: bool,
@@ -110,6 +125,30 @@ pub struct Args {
     /// A shell command to run when a person is needed, and at the end. It is given TASKLANE_MESSAGE
     #[arg(long, value_name = "COMMAND", help_heading = "Limits")]
     pub notify: Option<String>,
+}
+
+fn parse_cost(text: &str) -> Result<f64, &'static str> {
+    positive(text.trim_start_matches('$')).ok_or("expected an amount above 0, as in 20 or 7.50")
+}
+
+fn parse_tokens(text: &str) -> Result<u64, &'static str> {
+    let text = text.to_lowercase().replace(['_', ','], "");
+    let (number, unit) = match (text.strip_suffix('k'), text.strip_suffix('m')) {
+        (Some(number), _) => (number, 1e3),
+        (_, Some(number)) => (number, 1e6),
+        _ => (text.as_str(), 1.0),
+    };
+    let number = positive(number).ok_or("expected a number above 0, as in 80000, 500k or 2m")?;
+    Ok((number * unit).ceil() as u64)
+}
+
+fn parse_percent(text: &str) -> Result<f64, &'static str> {
+    let percent = positive(text.trim_end_matches('%')).filter(|percent| *percent <= 100.0);
+    percent.ok_or("expected a percentage above 0 and up to 100, as in 80")
+}
+
+fn positive(text: &str) -> Option<f64> {
+    text.parse().ok().filter(|number: &f64| number.is_finite() && *number > 0.0)
 }
 
 /// How long it is from now.

@@ -1,7 +1,6 @@
 //! `--dry-run`. Only the daemon knows the order, so a copy of the list is worked through and deleted.
 
 use std::io::Write;
-use std::path::Path;
 
 use itertools::Itertools;
 use serde_json::json;
@@ -36,8 +35,7 @@ pub fn show(context: &mut Context, options: &Options, plan: Plan) -> Result {
     let mut order = Vec::new();
     for (tasks, round) in forecast.rounds.iter().zip(1_usize..) {
         for TaskView { spec, .. } in tasks {
-            let spawn =
-                options.spawn(&context.paths, spec, Path::new("DIRECTORY"), Path::new("BRIEF"))?;
+            let spawn = options.preview(&context.paths, spec)?;
             let command = spell(&spawn);
             order.push(json!({ "round": round, "task": spec.id, "command": command }));
             if !commands.contains(&command) {

@@ -62,7 +62,7 @@ pub fn run(context: &mut Context, args: Args) -> Result {
         return dry_run::show(context, &options, source.as_ref().map(|source| (source, &intent)));
     }
     let runner = Runner::new(context.worker_paths(), options.clone())?;
-    settings::install_pi_extension(context, &options)?;
+    settings::install_plugins(context, &options)?;
     if let Some(source) = &source {
         let report = import::import(context, source, &intent)?;
         let list = context.fetch(&Describe { at: None })?;

@@ -70,9 +70,19 @@ impl Notifier {
     }
 
     pub fn observe(&self, notice: &Notice) {
-        if let (Notice::Outage(setback), Some((sender, _))) = (notice, &self.thread) {
-            _ = sender.send(News::Outage(words::setback(&self.options, setback)));
-        }
+        let Some((sender, _)) = &self.thread else { return };
+        let news = match notice {
+            Notice::Outage(setback) => News::Outage(format!(
+                "Every attempt is failing: {}",
+                words::setback(&self.options, setback)
+            )),
+            Notice::ServiceOutage { outage, pause, fallback, is_new: true } => {
+                let pause = words::outage::pause(outage, *pause, fallback.as_ref());
+                News::Outage(format!("{pause} {}", outage.said))
+            }
+            _ => return,
+        };
+        _ = sender.send(news);
     }
 
     pub fn finish(self, summary: &Result<Summary>) {
@@ -108,9 +118,7 @@ impl Watcher {
             for item in [first].into_iter().chain(news.try_iter()) {
                 match item {
                     News::ListChanged => {}
-                    News::Outage(reason) => {
-                        self.notify("failing", &format!("Every attempt is failing: {reason}"))
-                    }
+                    News::Outage(message) => self.notify("failing", &message),
                     News::Over(last) => {
                         self.tell_of_needs();
                         if let Some((event, message)) = last {

@@ -5,11 +5,12 @@ use std::path::PathBuf;
 
 use anstyle::Style;
 use itertools::Itertools;
+use tasklane_agents::Stream;
 use tasklane_core::Text;
 use tasklane_core::model::{Attempt, Cause, Ending, Status};
 use tasklane_git::{Kept, Prepared};
 use tasklane_runner::coordinator::{Assignment, Ended, Halt, Notice, Step, Unrecorded};
-use tasklane_runner::{Observation, Options, Stream};
+use tasklane_runner::{Observation, Options};
 
 use super::args::Args;
 use super::status_lines::StatusLines;
@@ -75,6 +76,15 @@ impl<'a> Progress<'a> {
                     &words::setback(self.options, &setback),
                 );
             }
+            Notice::ServiceOutage { outage, pause, fallback, .. } => self.warn(
+                &words::outage::pause(&outage, pause, fallback.as_ref()),
+                &outage.said,
+            ),
+            Notice::Spent(usage) => {
+                if let Some(lines) = &self.status_lines {
+                    lines.show_usage(&words::attempt::usage(&usage));
+                }
+            }
             Notice::Refunded(task, record) => {
                 if !record.outcome.is_failure() {
                     self.say(&format!("Attempt {} of {task} no longer counts as a failure.", record.attempt));
@@ -115,6 +125,7 @@ impl<'a> Progress<'a> {
         let doing = match step {
             Step::SettingUp => "setting up",
             Step::Working => "working",
+            Step::WaitingForService => "waiting for its agent's service",
             Step::Queued => "waiting for its turn to be checked",
             Step::Checking => "checking",
         };

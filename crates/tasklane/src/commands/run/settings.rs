@@ -6,10 +6,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use itertools::Itertools;
-use tasklane_core::Text;
+use tasklane_agents::{Agent, Grant, OPENCODE_PLUGIN};
+use tasklane_core::{Error, Text};
 use tasklane_git::{Repository, Settings};
-use tasklane_runner::coordinator::BackoffPolicy;
-use tasklane_runner::{Agent, Grant, Options, Worker, with_git};
+use tasklane_runner::coordinator::{BackoffPolicy, Budget};
+use tasklane_runner::{Options, Worker, with_git};
 
 use super::args::Args;
 use super::branch;
@@ -49,15 +50,26 @@ pub fn options(context: &mut Context, args: &Args) -> Result<Options> {
         true => Some(repository(context, args, limit.into_iter().chain(args.deadline).min())?),
         false => None,
     };
-    Ok(Options {
+    let fallback = args.fallback.as_ref().map(|name| agent(&config, name, &[])).transpose()?;
+    let options = Options {
         list: context.list.clone(),
         name: format!("run-{}", &tasklane_client::unique()[20..]).into(),
         slots: args.jobs,
         worker,
         roles,
+        fallback,
         labels: args.labels.clone(),
         grant: Grant::new(args.check.as_deref(), &[&config.run.allow[..], &args.allow].concat()),
         pi_extension: context.paths.state.join("pi/index.ts"),
+        opencode_plugin: context.paths.state.join("opencode/tasklane.js"),
+        budget: Budget {
+            cost_usd: args.max_cost,
+            tokens: args.max_tokens,
+            quota_percent: args.max_quota,
+        },
+        silence: Some(args.silence.unwrap_or(config.run.silence.0))
+            .filter(|silence| !silence.is_zero()),
+        is_silence_for_all: args.silence.is_some(),
         check: args.check.clone(),
         repository,
         set_up: args.setup.clone(),
@@ -71,7 +83,36 @@ pub fn options(context: &mut Context, args: &Args) -> Result<Options> {
         outage_words: config.run.outage_words.iter().map(|words| words.to_lowercase()).collect(),
         brief: words::brief,
         describe: words::setback,
-    })
+    };
+    check_budget(&options)?;
+    Ok(options)
+}
+
+/// A budget that some agent's use never reaches would bound nothing.
+fn check_budget(options: &Options) -> Result {
+    let budget = options.budget;
+    for agent in options.workers().filter_map(Worker::agent) {
+        let reports = agent.reports();
+        let figures = [
+            (budget.cost_usd.is_some() && !reports.cost, "its cost", "--max-cost"),
+            (budget.tokens.is_some() && !reports.tokens, "its tokens", "--max-tokens"),
+            (budget.quota_percent.is_some() && !reports.quota, "a quota", "--max-quota"),
+        ];
+        if let Some((_, figure, option)) = figures.into_iter().find(|(is_missing, ..)| *is_missing)
+        {
+            let instead =
+                if reports.tokens { "`--max-tokens`" } else { "`--deadline` or `--max-tasks`" };
+            return Err(Error::invalid(
+                format!(
+                    "the agent {} does not report {figure}, so `{option}` would not bound it",
+                    agent.name
+                ),
+                format!("Use {instead} instead, or run without that agent."),
+            )
+            .into());
+        }
+    }
+    Ok(())
 }
 
 fn agent(config: &Config, name: &Text, arguments: &[OsString]) -> Result<Arc<Worker>> {
@@ -132,7 +173,20 @@ fn repository(
     })?)
 }
 
-pub fn install_pi_extension(context: &Context, options: &Options) -> Result {
+/// Writes the files that the agents' command lines name.
+pub fn install_plugins(context: &Context, options: &Options) -> Result {
+    if options.workers().filter_map(Worker::agent).any(Agent::needs_opencode_plugin) {
+        let path = &options.opencode_plugin;
+        std::fs::create_dir_all(path.parent().expect("it is in the state directory"))?;
+        // Another runner's agent may be reading it.
+        if std::fs::read(path).ok().as_deref() != Some(OPENCODE_PLUGIN.as_bytes()) {
+            std::fs::write(path, OPENCODE_PLUGIN)?;
+        }
+    }
+    install_pi_extension(context, options)
+}
+
+fn install_pi_extension(context: &Context, options: &Options) -> Result {
     let is_needed = options.workers().filter_map(Worker::agent).any(Agent::needs_pi_extension);
     let Some(directory) = options.pi_extension.parent().filter(|_| is_needed) else {
         return Ok(());

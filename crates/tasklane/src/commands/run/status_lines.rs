@@ -31,8 +31,10 @@ impl StatusLines {
             return None;
         }
         let screen = MultiProgress::with_draw_target(target);
-        let bar = screen
-            .add(ProgressBar::new(1).with_style(style("{bar:24} {elapsed_precise}  {wide_msg}")));
+        let bar = screen.add(
+            ProgressBar::new(1)
+                .with_style(style("{bar:24} {elapsed_precise}  {wide_msg} {prefix:.dim}")),
+        );
         keep_counting(bar.clone(), context);
         Some(Self { screen, bar, lines: Mutex::default() })
     }
@@ -53,6 +55,10 @@ impl StatusLines {
         if let Some(line) = self.lines.lock().get(&slot) {
             line.set_message(words::line(&tasklane_core::excerpt(last.trim(), 300)));
         }
+    }
+
+    pub fn show_usage(&self, usage: &str) {
+        self.bar.set_prefix(usage.to_owned());
     }
 
     pub fn end(&self, slot: Option<usize>) {

@@ -6,6 +6,7 @@ use std::time::Duration;
 use itertools::Itertools;
 use serde::Serialize;
 use tasklane_core::Error;
+use tasklane_core::model::Usage;
 use tasklane_core::protocol::{Description, Outcome};
 use tasklane_git::Unmerged;
 use tasklane_runner::Options;
@@ -47,6 +48,7 @@ struct Account {
     work_ms: u64,
     check_ms: u64,
     wall_ms: u64,
+    usage: Usage,
     needs: Vec<Need>,
     flagged: Vec<Flagged>,
     branch: Option<String>,
@@ -67,6 +69,7 @@ impl Summary {
             section("These need a person:", needs.iter().map(Need::describe)),
             run.flagged(),
             run.kept(&needs),
+            run.denied(),
         ];
         let mut closing = Vec::new();
         if list.outcome != Outcome::Finished {
@@ -94,6 +97,7 @@ impl Summary {
             work_ms: millis(tally.work + tally.checks),
             check_ms: millis(tally.checks),
             wall_ms: millis(wall),
+            usage: tally.usage,
             needs,
             flagged: tally.flagged.clone(),
             branch: options.repository.as_ref().map(|repository| repository.branch().into()),
@@ -176,10 +180,38 @@ impl Run<'_> {
             }
             text += ".";
         }
+        if let Some(usage) = self.usage() {
+            text += &format!("\n{usage}");
+        }
         if done > 0 && self.options.check.is_none() && self.options.repository.is_some() {
             text += "\nNothing was checked, as there was no `--check`.";
         }
         text
+    }
+
+    /// No figure is guessed: what an agent does not report is unknown.
+    fn usage(&self) -> Option<String> {
+        let Tally { usage, unknown_tokens, unknown_cost, .. } = *self.tally;
+        if usage == Usage::default() {
+            return None;
+        }
+        let mut text = format!("Its agents reported {}.", words::attempt::usage(&usage));
+        if unknown_tokens > 0 {
+            text += &format!(" The tokens of {} are unknown.", count(unknown_tokens, "attempt"));
+        }
+        if usage.cost_usd.is_none() {
+            text += " The cost is unknown.";
+        } else if unknown_cost > 0 {
+            text += &format!(" The cost of {} is unknown.", count(unknown_cost, "attempt"));
+        }
+        Some(text)
+    }
+
+    fn denied(&self) -> String {
+        let denied = self.tally.denied.iter();
+        let entries =
+            denied.map(|(task, denial)| format!("  {task}: {}", words::attempt::denial(denial)));
+        section("Agents were not allowed these:", entries)
     }
 
     fn flagged(&self) -> String {
@@ -210,6 +242,17 @@ impl Run<'_> {
                      the same command goes on from here. If the tasks are at fault, add `--keep-going`.",
                     words::block(&words::setback(self.options, setback), 2)
                 ));
+            }
+            (Conclusion::ServiceOutage(outage), ..) => {
+                return Some(format!(
+                    "It stopped because {}:\n  {}\nThat cost the tasks nothing. Once that works again, the same command \
+                     goes on from here.",
+                    words::outage::cause(outage),
+                    words::block(&outage.said, 2)
+                ));
+            }
+            (Conclusion::Budget(budget), ..) => {
+                &format!("That is its {}.", words::outage::budget_option(*budget))
             }
             (_, Some(Interruption::Deadline), _) => "The deadline came.",
             (_, Some(Interruption::Signal(_)), _) => "Interrupted.",

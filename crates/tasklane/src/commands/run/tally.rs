@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
 use tasklane_core::Text;
-use tasklane_core::model::{Attempt, Cause, Flag, Kept};
+use tasklane_core::model::{Attempt, Cause, Denial, Flag, Kept, Usage};
 use tasklane_runner::coordinator::{Ended, Notice, Setback};
 
 pub struct Tally {
@@ -15,6 +15,12 @@ pub struct Tally {
     /// The time in children and their set-ups.
     pub work: Duration,
     pub checks: Duration,
+    pub usage: Usage,
+    /// How many attempts of agents have each figure missing, so that a sum is only a part.
+    pub unknown_tokens: usize,
+    pub unknown_cost: usize,
+    /// Each different thing that an agent was not allowed to do, with the first task that tried it.
+    pub denied: Vec<(Text, Denial)>,
     /// The tasks that were completed with a flag.
     pub flagged: Vec<Flagged>,
     /// Where the last attempt at each task left work that did not land.
@@ -39,6 +45,10 @@ impl Tally {
             failed: 0,
             work: Duration::ZERO,
             checks: Duration::ZERO,
+            usage: Usage::default(),
+            unknown_tokens: 0,
+            unknown_cost: 0,
+            denied: Vec::new(),
             flagged: Vec::new(),
             kept: BTreeMap::new(),
             outage: None,
@@ -68,6 +78,18 @@ impl Tally {
         self.failed += usize::from(record.outcome.is_failure());
         self.work += Duration::from_millis(details.work_ms.unwrap_or(0));
         self.checks += Duration::from_millis(details.check_ms.unwrap_or(0));
+        // An attempt that only lands an approved result runs no agent.
+        if ended.assignment.is_agent() && details.work_ms.is_some() {
+            let usage = details.usage.unwrap_or_default();
+            self.usage.add(&usage);
+            self.unknown_tokens += usize::from(usage.output_tokens.is_none());
+            self.unknown_cost += usize::from(usage.cost_usd.is_none());
+        }
+        for denial in &details.denied {
+            if self.denied.iter().all(|(_, known)| known != denial) {
+                self.denied.push((task.id.clone(), denial.clone()));
+            }
+        }
         if !details.kept.is_empty() {
             self.kept.insert(task.id.clone(), details.kept.clone());
         } else if knows_where_work_is(record) {
