@@ -150,7 +150,7 @@ fn the_walk_through_ends_with_a_merged_branch() {
     let home = Home::serving();
     let agent = r#"#!/bin/sh
         echo Thinking
-        grep -q 'Yes, in English' || [ $TASKLANE_TASK != T3 ] || exec tasklane hold -m 'In English?'
+        grep -q 'Yes, in English' $TASKLANE_BRIEF || [ $TASKLANE_TASK != T3 ] || exec tasklane hold -m 'In English?'
         echo : > ${TASKLANE_TITLE##* }; tasklane done"#;
     home.write("bin/claude", agent);
     let start = "chmod +x bin/claude; PATH=$PWD/bin:$PATH; unset TASKLANE_LIST; git init -q project; cd project

@@ -19,7 +19,8 @@ fn the_brief_has_all_that_is_known_and_none_of_it_passes_through_a_shell() {
     let tasks = json!([{ "title": "Lex" }, { "title": title, "depends_on": ["T1"], "steps": ["Read `touch x`"], "acceptance_criteria": ["It parses"] }]);
     home.connect().ok("task.add", json!({ "tasks": tasks }));
     home.shell("tasklane configure --goal 'A compiler'; tasklane steer T2 'Use tabs'; tasklane follow-up T2 'Then tidy'").ok();
-    home.run("run --agent fake --check true").ends(0, "Agents may read and edit files, run `true`");
+    home.run("run --agent fake --check true")
+        .ends(0, "Agents may read and edit files, run `tasklane check`");
 
     let brief = home.read("T2.2.brief");
     for words in [
@@ -190,4 +191,15 @@ fn a_child_finds_tasklane_even_if_it_is_not_on_the_path() {
     let home = with_agent("tasklane done");
     home.ok("add Task");
     Ran::of(home.command(&["run", "--agent", "fake"]).env("PATH", "/usr/bin:/bin")).ok();
+}
+
+#[test]
+fn a_child_runs_the_check_from_anywhere_and_gets_its_exit_code() {
+    let home = with_agent(
+        "cd src; tasklane check > ~/before || echo $? > ~/code; touch ../ready; tasklane done",
+    );
+    home.shell("mkdir src; tasklane add Task").ok();
+    home.ok("run --agent fake --check '(ls ready || { echo Not yet; exit 7; })'");
+    assert_eq!([home.read("before"), home.read("code")], ["Not yet\n", "7\n"]);
+    home.run("check").ends(2, "there is no check to run");
 }

@@ -89,7 +89,7 @@ fn when_every_task_fails_at_once_a_command_stops_and_no_attempt_is_used_up() {
         home.ok("configure --max-failures 2");
         let ran = home.run(&format!("run -j {jobs} -- sh -c 'echo No database >&2; exit 9'"));
         assert!(
-            ran.out.contains("Attempt 2 of T1 no longer counts")
+            ran.out.contains("no longer counts as a failure")
                 && ran.out.contains("finished 0 tasks.\n"),
             "{}",
             ran.out

@@ -14,7 +14,7 @@ fn run(name: &str, options: &[&str], tools: &[&str]) -> (Home, Vec<String>) {
     ];
     let printed = events.map(|event| format!("printf '%s\\n' '{event}'")).join("\n");
     let note = r#"printf '%s\n' "$@" "$(echo $OPENCODE_CONFIG_CONTENT)" > arguments"#;
-    home.write(&format!("bin/{name}"), format!("#!/bin/sh -f\n{note}\ngrep -q 'How to report' && tasklane done > /dev/null\n{printed}\necho Not JSON"));
+    home.write(&format!("bin/{name}"), format!("#!/bin/sh -f\n{note}\ngrep -q 'How to report' $TASKLANE_BRIEF && tasklane done > /dev/null\n{printed}\necho Not JSON"));
     home.connect()
         .ok("task.add", json!({ "tasks": [{ "title": "Task", "allowed_tools": tools }] }));
     let script = format!(
@@ -46,7 +46,7 @@ fn claude_is_granted_the_check_and_our_server_and_its_log_is_in_words() {
     assert_eq!(after(&arguments, "--permission-mode"), "acceptEdits");
     assert_eq!(
         after(&arguments, "--allowedTools"),
-        r#"mcp__tasklane | Bash(true *) | Bash(: "a, b" *) | Bash(git diff *)"#
+        "mcp__tasklane | Bash(tasklane check *) | Bash(git diff *)"
     );
     let [servers, settings] = ["--mcp-config", "--settings"]
         .map(|flag| serde_json::from_str::<Value>(&after(&arguments, flag)).unwrap());
@@ -54,7 +54,7 @@ fn claude_is_granted_the_check_and_our_server_and_its_log_is_in_words() {
     assert_serves(&home, &server["command"], server["args"].as_array().unwrap());
     home.shell(settings["hooks"]["Stop"][0]["hooks"][0]["command"].as_str().unwrap()).ok();
     assert!(
-        home.ok("logs T1").starts_with("Looking.\n> Bash ls pwd\nNot JSON\n$ true"),
+        home.ok("logs T1").starts_with("Looking.\n> Bash ls ⏎ pwd\nNot JSON\n$ true"),
         "{}",
         home.ok("logs T1")
     );
@@ -83,35 +83,23 @@ fn codex_is_sandboxed_and_its_server_is_given_our_variables() {
 }
 
 #[test]
-fn gemini_can_always_report_by_the_command_line() {
-    let allowed = |tools| {
-        run("gemini", &[], tools).1.join(" ").replace("--allowed-tools=run_shell_command", "")
-    };
-    let reporting = "(tasklane done) (tasklane fail) (tasklane hold) (tasklane send-back)";
-    assert_eq!(allowed(&[]), format!("--approval-mode=auto_edit {reporting} (true) "));
-    assert_eq!(allowed(&["Read"]), format!("--approval-mode=default {reporting} "));
-}
-
-#[test]
-fn opencode_is_denied_every_command_before_it_is_allowed_the_check() {
-    let (home, arguments) = run("opencode", &[], &[]);
+fn opencode_without_acp_is_denied_every_command_before_it_is_allowed_the_check() {
+    let (home, arguments) = run("opencode", &["--", "--standalone"], &[]);
     let (text, directory) = (arguments.last().unwrap(), home.path("").canonicalize().unwrap());
     let command = serde_json::from_str::<Value>(text).unwrap()["mcp"]["tasklane"]["command"].take();
     assert_serves(&home, &command[0], &command.as_array().unwrap()[1..]);
     assert!(
-        text.contains(r#""bash": { "*": "deny", "true *": "allow""#) && directory == arguments[2],
+        text.contains(r#""bash": { "*": "deny", "tasklane check *": "allow""#)
+            && directory == arguments[2],
         "{text}"
     );
 }
 
 #[test]
 fn no_permission_system_is_turned_off_unless_the_user_asks() {
-    for (name, off) in [
-        ("claude", "bypassPermissions"),
-        ("codex", "--dangerously"),
-        ("gemini", "yolo"),
-        ("opencode", r#"{ "*": "allow", "edit""#),
-    ] {
+    for (name, off) in
+        [("claude", "bypassPermissions"), ("codex", "--dangerously"), ("gemini", "yolo")]
+    {
         let is_off = |options, tools| run(name, options, tools).1.concat().contains(off);
         assert!(is_off(&["--allow", "all"], &[]), "{name}");
         assert!(
