@@ -273,7 +273,8 @@ fn the_runner_takes_it_through_a_plan_with_or_without_the_extension_installed() 
         );
         let seen = seen(&home).concat();
         assert!(
-            seen.contains("Result of T2: Wrote T2")
+            seen.contains("T2: Two\n  Wrote T2")
+                && !seen.contains("/project/plan.md")
                 && seen.contains("bash not found")
                 && seen.contains("is recorded"),
             "{seen}"

@@ -86,7 +86,12 @@ impl Desk {
 
     /// The task's fields from `offset`, as far as a reply has room.
     pub(super) fn page(&self, got: &Got, offset: usize) -> String {
-        let particulars = model::particulars(&got.task, &got.attempts);
+        let mut task = got.task.clone();
+        // The plan's path leads into the user's checkout, and a child's brief has the one in its workspace.
+        if self.terms.assignment.is_some() {
+            Arc::make_mut(&mut task.spec).source = None;
+        }
+        let particulars = model::particulars(&task, &got.attempts);
         let whole = format!("{particulars}\n{}", self.guidance(&got.guidance));
         page_of(whole.trim_end(), offset, BODY_CHARS - 2 * FRAME_CHARS)
     }
